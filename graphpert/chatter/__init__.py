@@ -1,0 +1,1 @@
+"""Is a small group behaving differently?"""

@@ -1,0 +1,1 @@
+"""The graph type, the ways to read one, and random models."""

@@ -1,0 +1,1 @@
+"""Which links matter, and what do failures do?"""
