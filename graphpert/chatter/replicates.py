@@ -1,0 +1,129 @@
+"""The kernel that draws and counts a range of replicates without returning to Python."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphpert.chatter.counting import (
+    Edges,
+    Integers,
+    Words,
+    add_degrees,
+    group_edges,
+    list_triangles,
+    plane_neighborhoods,
+    plane_triangles,
+    planes_are_quicker,
+    tile_count,
+)
+from graphpert.chatter.sampling import (
+    Factors,
+    bound_hazards,
+    draw_latents,
+    draw_lists,
+    draw_planes,
+    list_planes,
+)
+from graphpert.graph.core import Floats
+from graphpert.jit import kernel
+from graphpert.streams import open_stream
+
+
+class Sampler(NamedTuple):
+    """A model, and arrays that serve one replicate after another. Those that are not needed are empty."""
+
+    n: int
+    m: int
+    is_dot_product: bool
+    dirichlet: Floats
+    """The parameters of ordinary vertices and of chatterers, as two rows."""
+    factors: Factors
+    planes: Words
+    hazards: Floats
+    owner: Edges
+    edges: Edges
+    start: Integers
+    signatures: Words
+    by_vertex: Integers
+    """Degrees or neighbourhood counts, by vertex and colour."""
+
+
+class Counts(NamedTuple):
+    """The statistics of some graphs, one row each. Those not asked for have no columns."""
+
+    size: Integers
+    """Edges by colour."""
+    triangles: Integers
+    """Triangles by class, in the order of `cliques.clique_classes`."""
+    max_degree: Floats
+    """The largest weighted degree, for each weight vector."""
+    scan: Floats
+    """The largest weighted edge count of a closed neighbourhood, for each weight vector."""
+
+
+@kernel
+def _weighted_maxima(counts: Integers, weights: Floats, out: Floats) -> None:
+    for which in range(len(weights)):
+        largest = -np.inf
+        for vertex in range(len(counts)):
+            value = 0.0
+            for c in range(weights.shape[1]):
+                value += weights[which, c] * counts[vertex, c]
+            largest = max(largest, value)
+        out[which] = largest
+
+
+@kernel
+def run_replicates(
+    sampler: Sampler,
+    key: int,
+    first: int,
+    row: int,
+    degree_weights: Floats,
+    scan_weights: Floats,
+    out: Counts,
+) -> int:
+    """Fill `out` from `row` on, where row i is graph `first` + i under `key`.
+
+    Returns the number of rows filled, which falls short where a graph outgrows `sampler.edges`.
+    """
+    n, m, is_dot_product, dirichlet, factors, planes, hazards, owner, edges, start, signatures, by_vertex = (
+        sampler
+    )
+    size, triangles, max_degree, scan = out
+    n_colors, tiles = factors.shape[1], tile_count(n)
+    inside, flat = by_vertex[: n if len(scan_weights) else 0], by_vertex.reshape(-1)
+    for index in range(row, len(size)):
+        stream = open_stream(key, first + index)
+        for group in range(len(dirichlet)):
+            draw_latents(stream, dirichlet[group], (n - m) * group, n - m + m * group, factors)
+        if len(planes):
+            draw_planes(stream, n, factors, planes)
+            n_edges = list_planes(n, n_colors, planes, edges, start)
+        else:
+            bound_hazards(n, factors, is_dot_product, hazards)
+            n_edges = draw_lists(stream, n, factors, hazards, owner, edges, start)
+        if n_edges < 0:
+            return index
+        if len(planes):
+            for c in range(n_colors):
+                size[index, c] = start[(c + 1) * tiles] - start[c * tiles]
+        else:
+            for edge in range(n_edges):
+                size[index, edges[2, edge]] += 1
+        if len(by_vertex):
+            for place in range(len(flat)):
+                flat[place] = 0
+            add_degrees(edges, n_edges, by_vertex)
+            _weighted_maxima(by_vertex, degree_weights, max_degree[index])
+        if len(planes) and planes_are_quicker(n, n_colors, n_edges):
+            if triangles.shape[1]:
+                plane_triangles(n, n_colors, planes, edges, start, triangles[index])
+            if len(inside):
+                plane_neighborhoods(n, planes, edges, n_edges, inside)
+        elif triangles.shape[1] or len(inside):
+            lists, list_start = group_edges(edges, edges[0][:n_edges], n) if len(planes) else (edges, start)
+            list_triangles(n, n_colors, lists, list_start, signatures, triangles[index], inside)
+        if len(inside):
+            _weighted_maxima(inside, scan_weights, scan[index])
+    return len(size)

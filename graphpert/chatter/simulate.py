@@ -1,0 +1,123 @@
+"""Drawing graphs from a chatter model and counting them. Graph i depends on the model, the key and i alone."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from graphpert.chatter.colored import ColoredGraph
+from graphpert.chatter.counting import TILE, signature_words
+from graphpert.chatter.lanes import aligned_words
+from graphpert.chatter.models import ChatterModel
+from graphpert.chatter.replicates import Counts, Sampler, run_replicates
+from graphpert.chatter.sampling import PAIRS, empty_planes, slot_room
+from graphpert.limits import require_memory
+
+
+class Cost(NamedTuple):
+    seconds: float
+    """Of one graph, roughly."""
+    memory: float
+    """Bytes, for any number of graphs."""
+
+
+def is_dense(model: ChatterModel) -> bool:
+    """Whether deciding every pair is quicker than skipping from edge to edge. The choice changes the draws."""
+    pairs = model.n * (model.n + 2 * PAIRS) / 2
+    return pairs * (model.n_colors + 2) < 300 * (model.expected_edges + 3 * model.n)
+
+
+def simulation_cost(model: ChatterModel) -> Cost:
+    n, n_colors, edges = model.n, model.n_colors, model.expected_edges
+    degree = 2 * edges / n
+    nanoseconds = 300 + 4 * n * (n_colors + 1) + edges * (3 + n_colors)
+    counting = edges * (2 + 0.1 * degree + 2 * degree**2 / n)
+    memory = n * (200 + 40 * n_colors) + 45 * edges + 8 * math.comb(n_colors + 2, 3)
+    if is_dense(model):
+        nanoseconds += n * n * (n_colors + 2) / 100
+        counting = min(counting, edges * (0.7 + n / 1500) * n_colors**2 * 0.4)
+        memory += n * (n + 2 * TILE) * n_colors / 8
+    return Cost((nanoseconds + counting) * 1e-9, memory)
+
+
+def simulate_counts(
+    model: ChatterModel,
+    key: int,
+    start: int,
+    stop: int,
+    *,
+    triangles: bool = True,
+    degree_weights: ArrayLike = (),
+    scan_weights: ArrayLike = (),
+) -> Counts:
+    """The statistics of graphs `start` to `stop`. Each set of weights has a row of K numbers for each maximum.
+
+    Raises:
+        InputError: if one graph does not fit in memory.
+    """
+    return _simulate(model, key, start, stop, triangles, degree_weights, scan_weights)[0]
+
+
+def draw_graph(model: ChatterModel, key: int, index: int) -> ColoredGraph:
+    """The graph that `simulate_counts` counts as number `index`. Vertices are 0 to n − 1 and colours 1 to K."""
+    counts, sampler = _simulate(model, key, index, index + 1, False, (), ())
+    source, target, color = sampler.edges[:, : counts.size.sum()].astype(np.int32)
+    colors = tuple(range(1, model.n_colors + 1))
+    return ColoredGraph.from_rows(pa.array(np.arange(model.n)), colors, source, target, color)
+
+
+def _simulate(
+    model: ChatterModel,
+    key: int,
+    start: int,
+    stop: int,
+    triangles: bool,
+    degree_weights: ArrayLike,
+    scan_weights: ArrayLike,
+) -> tuple[Counts, Sampler]:
+    rows, n_colors = stop - start, model.n_colors
+    for_degree = np.array(degree_weights, np.float64, order="C").reshape(-1, n_colors)
+    for_scan = np.array(scan_weights, np.float64, order="C").reshape(-1, n_colors)
+    counts = Counts(
+        np.zeros((rows, n_colors), np.int64),
+        np.zeros((rows, math.comb(n_colors + 2, 3) if triangles else 0), np.int64),
+        np.empty((rows, len(for_degree))),
+        np.empty((rows, len(for_scan))),
+    )
+    room, filled = int(1.25 * model.expected_edges) + 4 * TILE, 0
+    while True:
+        sampler = _sampler(model, room, by_vertex=len(for_degree) + len(for_scan) > 0)
+        filled = run_replicates(sampler, key, start, filled, for_degree, for_scan, counts)
+        if filled == rows:
+            return counts, sampler
+        room *= 2
+
+
+def _sampler(model: ChatterModel, room: int, *, by_vertex: bool) -> Sampler:
+    """Arrays for graphs of up to `room` edges."""
+    n, n_colors, dense = model.n, model.n_colors, is_dense(model)
+    if room + n * n_colors > 1e6:
+        needed = max(simulation_cost(model).memory, 30 * room)
+        require_memory(needed, f"a graph of {n:,} vertices and about {model.expected_edges:,.0f} edges")
+    padded = -(-n // PAIRS) * PAIRS
+    factors = aligned_words(n_colors * padded).view(np.float32).reshape(2, n_colors, padded)
+    factors[:, :, : n - model.m] = np.reshape(model.null[-n_colors:], (-1, 1))
+    factors[:, :, n - model.m : n] = np.reshape(model.alternative[-n_colors:], (-1, 1))
+    if model.kind == "kidney-egg":
+        factors[1, :, :n] = 1  # a pair is inside the egg exactly when its lower vertex is
+    return Sampler(
+        n=n,
+        m=model.m,
+        is_dot_product=model.kind != "kidney-egg",
+        dirichlet=model.parameters[: 1 + (model.m > 0) if model.kind == "dirichlet" else 0],
+        factors=factors,
+        planes=empty_planes(n if dense else 0, n_colors),
+        hazards=np.empty((2, 0 if dense else n)),
+        owner=np.empty(0 if dense else slot_room(n), np.uint32),
+        edges=np.empty((3, room), np.uint32),
+        start=np.empty(max(n, n_colors * -(-n // TILE)) + 1, np.int64),
+        signatures=aligned_words(n * (signature_words(n, room) + 1)),
+        by_vertex=np.empty((n if by_vertex else 0, n_colors), np.int64),
+    )
