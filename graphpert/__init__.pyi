@@ -2,10 +2,13 @@ from .chatter.cliques import clique_counts as clique_counts
 from .chatter.observed import chatter_test as chatter_test
 from .diffusion.clusterer import LocalClusterer as LocalClusterer
 from .diffusion.flow import flow_diffusion as flow_diffusion
-from .engine.runner import run as run
+from .engine.results import Run as Run
 from .engine.results import open_run as open_run
+from .engine.runner import FailedCells as FailedCells
+from .engine.runner import run as run
 from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
+from .errors import RunError as RunError
 from .graph.core import Graph as Graph
 from .graph.read import read_graph as read_graph
 from .perturbation.allocation import allocate_power as allocate_power

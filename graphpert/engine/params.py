@@ -1,7 +1,6 @@
 """The base classes of a study's parameters."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from pydantic import (
@@ -57,12 +56,10 @@ class Params(BaseModel):
         return result
 
 
-@dataclass(frozen=True)
-class FileContext:
-    """How a job finds its files: the folder that paths start from, and the hash of a resolved path."""
-
-    base: str = ""
-    digest: Callable[[str], str] = content_digest
+def locate(written: str, base: str = "") -> tuple[str, str]:
+    """A file's full path and hash. A job passes its own version of this as the validation context."""
+    path = resolve(written, base)
+    return path, content_digest(path)
 
 
 class InputFile(Params):
@@ -83,9 +80,8 @@ class InputFile(Params):
         fields = {"path": value} if isinstance(value, str) else value
         if not isinstance(fields, dict) or not isinstance(fields.get("path"), str):
             return fields
-        context = info.context or FileContext()
-        path = resolve(fields["path"], context.base)
-        return {**fields, "path": path, "sha256": context.digest(path)}
+        path, sha256 = (info.context or locate)(fields["path"])
+        return {**fields, "path": path, "sha256": sha256}
 
     @model_serializer(mode="wrap")
     def _identify_by_content(self, dump: Callable[[Any], dict[str, Any]], info: SerializationInfo) -> Any:
