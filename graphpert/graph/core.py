@@ -56,18 +56,19 @@ class Graph:
         `nodes` is the ascending ids, or their count where the ids are 0, 1, 2 and so on.
         """
         ids = nodes if isinstance(nodes, pa.Array) else pa.array(np.arange(nodes))
-        low, high = np.minimum(source, target), np.maximum(source, target)
-        pair = low.astype(np.int64) * len(ids) + high
-        order = np.argsort(pair, kind="stable") if weight is None else np.lexsort((-weight, pair))
-        start = np.flatnonzero(np.diff(pair[order], prepend=-1, append=-2))[: len(pair) + 1]
-        first = np.minimum.reduceat(order, start[:-1])
+        order, opens_edge = circuit_order(source, target, weight)
+        start = np.flatnonzero(np.append(opens_edge, True))
+        first = order if len(start) > len(order) else np.minimum.reduceat(order, start[:-1])
+        low, high = source[first].astype(np.int32, copy=False), target[first].astype(np.int32, copy=False)
+        flipped = low > high
+        low, high = np.minimum(low, high), np.maximum(low, high, out=high)
         return cls(
             ids,
-            low[first].astype(np.int32),
-            high[first].astype(np.int32),
+            low,
+            high,
             start,
-            np.ones(len(order)) if weight is None else weight[order].astype(np.float64),
-            source[first] > target[first],
+            np.ones(len(order)) if weight is None else weight[order].astype(np.float64, copy=False),
+            flipped,
             weight is not None,
             {name: values[order] for name, values in (circuit_data or {}).items()},
             dict(node_data or {}),
@@ -175,3 +176,23 @@ class Component:
 def _groups(labels: Indices, count: int) -> list[NDArray[np.int64]]:
     """The ascending positions of each label below `count`."""
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:count])[:count]
+
+
+def circuit_order(
+    source: NDArray[np.integer], target: NDArray[np.integer], weight: Floats | None
+) -> tuple[NDArray[np.integer], NDArray[np.bool_]]:
+    """The rows by lower node, higher node, falling weight and position; and which of them open an edge."""
+    count = len(source)
+    nodes = int(max(source.max(initial=0), target.max(initial=0))) + 1
+    pair = np.minimum(source, target).astype(np.int64)
+    pair *= nodes
+    pair += np.maximum(source, target)
+    order = np.argsort(pair, kind="stable")
+    pair = pair[order]
+    opens_edge = np.ones(count, bool)
+    np.not_equal(pair[1:], pair[:-1], out=opens_edge[1:])
+    if weight is not None and not opens_edge.all():
+        parallel = np.flatnonzero(~(opens_edge & np.append(opens_edge[1:], True)))
+        rows = order[parallel]
+        order[parallel] = rows[np.lexsort((-weight[rows], pair[parallel]))]
+    return order, opens_edge

@@ -1,0 +1,135 @@
+"""Node ids: int64 if all are plain integers, else the text that the user wrote."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from graphpert.errors import InputError
+
+MAX_NODES = 2**31 - 1
+
+
+def id_text(value: Any) -> str:
+    """How a Python value is written as an id. Equal numbers, such as 7 and 7.0, are written alike."""
+    value = _plain(value)
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | pa.Scalar):
+        value = value.item() if isinstance(value, np.generic) else value.as_py()
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def id_array(values: Iterable[Any]) -> pa.Array:
+    """Python values as ids."""
+    return as_ids(pa.array([v if type(v) is str else id_text(v) for v in values], pa.string()))
+
+
+def as_ids(values: pa.Array) -> pa.Array:
+    """A column without nulls as int64 if it holds only plain integers, and otherwise as text."""
+    if pa.types.is_string(values.type):
+        return _plain_integers(values) or values
+    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        try:
+            return values.cast(pa.int64())
+        except pa.ArrowInvalid:  # fractions, or too large
+            pass
+    return id_array(values.to_pylist())
+
+
+def _plain_integers(text: pa.Array) -> pa.Array | None:
+    """The integers, if writing them out gives `text` again: 007, +7, -0 and 0x7 are names."""
+    try:
+        text[:1].cast(pa.int64())  # failing is slow, so fail early
+        integers = text.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    signed_or_padded = text.filter(pc.less(text, "1"))
+    return integers if signed_or_padded.cast(pa.int64()).cast(pa.string()).equals(signed_or_padded) else None
+
+
+class Numbering:
+    """Numbers the ids of several columns in ascending order, holding little of their text at a time."""
+
+    def __init__(self, columns: int) -> None:
+        self._parts: list[list[NDArray[np.integer]]] = [[] for _ in range(columns)]
+        """Each column's integer ids or, once there is `_known`, its positions in that."""
+        self._known: pa.Array | None = None
+        self._pending: list[tuple[int, pa.Array]] = []
+
+    def add(self, column: int, values: pa.Array) -> None:
+        if not len(values):
+            return
+        if self._known is None or not pa.types.is_string(values.type):
+            values = as_ids(values)
+        if self._known is None and values.type == pa.int64():
+            integers = values.to_numpy()
+            small = integers.min() >= 0 and integers.max() <= MAX_NODES
+            self._parts[column].append(integers.astype(np.int32 if small else np.int64))
+            return
+        if self._known is None:
+            self._start_hashing(pa.string())
+        self._hash(column, values)
+
+    def finish(self) -> tuple[pa.Array, list[NDArray[np.int32]]]:
+        """The ascending ids, and each column as node numbers."""
+        if self._known is None:
+            parts = [part for column in self._parts for part in column]
+            low = min((int(part.min()) for part in parts), default=0)
+            span = max((int(part.max()) for part in parts), default=0) + 1
+            if low >= 0 and span <= sum(map(len, parts)) + 100_000:
+                present = np.zeros(span, bool)
+                while parts:
+                    present[parts.pop()] = True
+                return pa.array(np.flatnonzero(present)), self._renumber(present.cumsum(dtype=np.int32) - 1)
+            parts.clear()
+            self._start_hashing(pa.int64())
+        known = self._flush()
+        order = pc.sort_indices(known).to_numpy()
+        number = np.empty(len(order), np.int32)
+        number[order] = np.arange(len(order), dtype=np.int32)
+        return known.take(order), self._renumber(number)
+
+    def _start_hashing(self, dtype: pa.DataType) -> None:
+        self._known = pa.nulls(0, dtype)
+        earlier, self._parts = self._parts, [[] for _ in self._parts]
+        for column, parts in enumerate(earlier):
+            while parts:
+                self._hash(column, pa.array(parts.pop(0)))
+
+    def _hash(self, column: int, values: pa.Array) -> None:
+        assert self._known is not None
+        self._pending.append((column, values.cast(self._known.type)))
+        # Each flush hashes the known ids again, so wait until they are the smaller part of the work.
+        if sum(len(values) for _, values in self._pending) > 1_000_000 + 4 * len(self._known):
+            self._flush()
+
+    def _flush(self) -> pa.Array:
+        assert self._known is not None
+        if self._pending:
+            try:
+                encoded = pa.chunked_array([self._known, *(v for _, v in self._pending)]).dictionary_encode()
+            except pa.ArrowCapacityError:
+                raise InputError("the distinct node ids take more than 2 GB of text") from None
+            for (column, _), chunk in zip(self._pending, encoded.chunks[-len(self._pending) :], strict=True):
+                self._parts[column].append(chunk.indices.to_numpy().copy())
+            self._known, self._pending = encoded.chunks[0].dictionary, []
+        return self._known
+
+    def _renumber(self, number: NDArray[np.int32]) -> list[NDArray[np.int32]]:
+        columns = []
+        for parts in self._parts:
+            stop = sum(map(len, parts))
+            columns.append(np.empty(stop, np.int32))
+            while parts:
+                part = parts.pop()
+                columns[-1][stop - len(part) : stop] = number.take(part)
+                stop -= len(part)
+        return columns

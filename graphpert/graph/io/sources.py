@@ -1,0 +1,208 @@
+"""The one way in: any supported file or object as a table or a matrix."""
+
+import io
+import math
+import os
+import re
+import sys
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse as sp
+
+from graphpert.errors import InputError
+from graphpert.graph.io.delimited import read_delimited
+from graphpert.graph.io.files import File
+from graphpert.graph.io.networks import from_networkx, python_column, read_network
+from graphpert.graph.io.table import Matrix, Table, arrow_table, batched_table
+from graphpert.graph.io.workbooks import read_workbook
+from graphpert.graph.options import TableOptions
+from graphpert.limits import require_memory
+from graphpert.locations import file_system
+
+# Names mislead (.xml, .net, .txt, a URL with none), so a format is known by how its files begin.
+_NETWORKS = {
+    "GraphML": r"\A\s*<(?s:.*)<graphml\b|\A\s*<graphml\b",
+    "GML": r'\A(\s*(#.*\n|[A-Za-z]+\s+("[^"]*"|[\d.]+)\s))*\s*graph\s*\[',
+    "Pajek": r"(?im)^\s*\*vertices\s+\d",
+}
+_UNREAD = {
+    r"\A\s*<(\?xml|!DOCTYPE|html|gexf)": "a web page, or XML other than GraphML",
+    r'\A\s*(\{\s*"|\[\s*[\[{])': "JSON",
+    r"\A\s*(strict\s+)?(di)?graph\b[^\n,;]*\{": "Graphviz DOT",
+    r"(?m)^p (edge|sp|col|max) \d+ \d+": "DIMACS",
+}
+
+
+def is_location(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def open_input(source: Any, options: TableOptions) -> Table | Matrix:
+    if is_location(source):
+        return _open_file(File(os.fspath(source)), options)
+    if sp.issparse(source) or (isinstance(source, np.ndarray) and source.dtype.names is None):
+        return Matrix("the matrix", source)
+    # An object of a library's class means that the library is imported already.
+    if (networkx := sys.modules.get("networkx")) and isinstance(source, networkx.Graph):
+        return from_networkx(source)
+    if (pandas := sys.modules.get("pandas")) and isinstance(source, pandas.DataFrame | pandas.Series):
+        return _from_pandas(pandas.DataFrame(source))
+    if hasattr(source, "__arrow_c_stream__"):
+        return arrow_table("the table", pa.table(source))
+    if isinstance(source, np.ndarray):
+        source = {name: source[name] for name in source.dtype.names or ()}
+    if isinstance(source, Mapping) and all(isinstance(v, list | np.ndarray) for v in source.values()):
+        if len({len(values) for values in source.values()}) == 1:
+            return arrow_table("the table", pa.table({str(k): python_column(v) for k, v in source.items()}))
+    elif isinstance(source, list | tuple) and source and all(isinstance(r, list | tuple) for r in source):
+        if len(set(map(len, source))) == 1:
+            columns = {str(c): python_column(values) for c, values in enumerate(zip(*source, strict=True))}
+            return arrow_table("the list", pa.table(columns), has_header=False)
+    raise InputError(
+        f"cannot read this {type(source).__name__}: give a path, a NetworkX graph, a matrix, an Arrow, pandas "
+        "or polars table, or rows or columns of equal length"
+    )
+
+
+def _from_pandas(frame: Any) -> Table:
+    def column(values: Any) -> pa.Array:
+        try:
+            return pa.array(values)
+        except (pa.ArrowException, OverflowError):  # mixed types, tuples or huge integers
+            return python_column([None if gone else v for v, gone in zip(values, values.isna(), strict=True)])
+
+    names = [str(name) for name in frame.columns]
+    columns = [column(values) for _, values in frame.items()]
+    has_header = list(frame.columns) != list(range(len(names)))
+    index = frame.index
+    if has_header or not np.array_equal(index, np.arange(len(index))):
+        # The index comes last, under no name if it has none. It may hold the ids.
+        levels = (
+            [index.get_level_values(n) for n in range(index.nlevels)]
+            if all(index.names)
+            else [index.to_flat_index()]
+        )
+        for level in levels:
+            if level.name not in frame.columns:
+                names.append(str(level.name or "index"))
+                columns.append(column(level))
+        has_header = True
+    return arrow_table("the table", pa.table(columns, names=names), has_header=has_header)
+
+
+def _open_file(file: File, options: TableOptions) -> Table | Matrix:
+    if file.is_folder:
+        return _read_parquet_folder(file)
+    with file.binary() as stream:
+        start = stream.read(1 << 14)
+    if start.startswith(b"PAR1\x15"):
+        return _read_parquet(file)
+    if start.startswith(b"\x93NUMPY"):
+        with file.binary() as stream, file.parsing("a NumPy array"):
+            return Matrix(file.name, _load_array(file, stream))
+    if start.startswith(b"PK\x03\x04"):
+        return _read_archive(file, options)
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        return read_workbook(file, options)
+    if re.match(rb"\x80[\x02-\x05]", start):
+        raise file.error("pickles can run code, so they are never read; save it as CSV, Parquet or .npz")
+    with file.text(options.encoding) as text:
+        head = text.read(1 << 14)
+    if re.match(r"(?i)\s*%+\s*MatrixMarket", head) or re.search(r"(?i)\.mtx(\.gz)?$", file.name):
+        return _read_matrix_market(file, options)
+    for form, pattern in _NETWORKS.items():
+        if re.search(pattern, head):
+            return read_network(file, form, options)
+    for pattern, form in _UNREAD.items():
+        if re.search(pattern, head):
+            raise file.error(f"this is {form}, which is not a supported format; save it as CSV or GraphML")
+    return read_delimited(file, options)
+
+
+def _load_array(file: File, stream: Any) -> np.ndarray:
+    version = np.lib.format.read_magic(stream)
+    read_header = (
+        np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+    )
+    shape, _, dtype = read_header(stream)
+    if dtype.hasobject:
+        raise file.error("the array holds pickled objects, which can run code and so are never read")
+    require_memory(math.prod(shape) * dtype.itemsize, f"{file.name}: an array of shape {shape}")
+    stream.seek(0)
+    return np.lib.format.read_array(stream, allow_pickle=False)
+
+
+def _read_archive(file: File, options: TableOptions) -> Table | Matrix:
+    with file.binary() as stream, zipfile.ZipFile(stream) as archive:
+        members = archive.namelist()
+        if all(member.endswith(".npy") for member in members):
+            with file.parsing("a .npz file"):
+                if "format.npy" in members:
+                    require_memory(sum(item.file_size for item in archive.infolist()), file.name)
+                    stream.seek(0)
+                    matrix = sp.load_npz(stream)  # which never unpickles
+                    if hasattr(matrix, "check_format"):
+                        matrix.check_format()
+                    return Matrix(file.name, matrix)
+                if len(members) == 1:
+                    return Matrix(file.name, _load_array(file, archive.open(members[0])))
+            raise file.error(
+                f"expected one array, or a matrix from scipy.sparse.save_npz, but found {', '.join(members[:8])}"
+            )
+    if "[Content_Types].xml" in members or "mimetype" in members:
+        return read_workbook(file, options)
+    raise file.error("this is a zip archive; unpack it first")
+
+
+def _read_matrix_market(file: File, options: TableOptions) -> Matrix:
+    from scipy.io import mminfo, mmread
+
+    with file.text(options.encoding) as stream:
+        banner = re.sub(r"(?i)^%+\s*MatrixMarket", "%%MatrixMarket", stream.read(1 << 14).lstrip())
+        content = (banner + stream.read() + "\n").encode()
+    with file.parsing("Matrix Market"):
+        entries = mminfo(io.BytesIO(content))[2]
+        require_memory(16 * entries, f"{file.name}: a matrix of {entries:,} entries")
+        return Matrix(file.name, mmread(io.BytesIO(content), spmatrix=False))
+
+
+def _read_parquet(file: File) -> Table:
+    import pyarrow.parquet as pq
+
+    with file.binary() as stream, file.parsing("Parquet"):
+        schema = pq.read_schema(stream)
+
+    def batches(columns: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        names = [schema.names[column] for column in columns]
+        with file.binary() as stream, file.parsing("Parquet"):
+            yield from pq.ParquetFile(stream, pre_buffer=False).iter_batches(
+                1 << 18, columns=names, use_threads=False
+            )
+
+    return batched_table(file.name, schema, batches)
+
+
+def _read_parquet_folder(file: File) -> Table:
+    import pyarrow.dataset as ds
+
+    files, path = file_system(file.location)
+    with file.parsing("a folder of Parquet files"):
+        found = ds.dataset(path, filesystem=files, format="parquet")
+        if not found.files:
+            raise file.error("the folder holds no Parquet files")
+        # Folders such as source=007 keep their text: a guessed type would change the id.
+        keys = dict.fromkeys(re.findall(r"/([^/=]+)=[^/]*(?=/)", "/" + found.files[0].removeprefix(path)))
+        partitions = pa.schema([(key, pa.string()) for key in keys if key not in found.schema.names])
+        schemas = [fragment.physical_schema for fragment in found.get_fragments()]
+        schema = pa.unify_schemas([*schemas, partitions], promote_options="permissive")
+        dataset = ds.dataset(path, schema, "parquet", files, ds.partitioning(partitions, flavor="hive"))
+
+    def batches(columns: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        with file.parsing("a folder of Parquet files"):
+            yield from filter(len, dataset.to_batches([schema.names[c] for c in columns], use_threads=False))
+
+    return batched_table(file.name, schema, batches)

@@ -1,0 +1,193 @@
+"""Reading a graph from any supported file or object."""
+
+import dataclasses
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from graphpert.errors import InputError
+from graphpert.graph.core import Floats, Graph, Indices, circuit_order
+from graphpert.graph.io.edges import EdgeRows, counted, find_ends, open_edges
+from graphpert.graph.io.names import WEIGHT, simplify
+from graphpert.graph.io.numbers import NumberColumn
+from graphpert.graph.io.table import Rows, Table
+from graphpert.graph.nodes import declared_attributes
+from graphpert.graph.options import GraphOptions
+
+log = logging.getLogger(__name__)
+
+
+def read_graph(data: Any, /, *, columns: Mapping[str, str] | None = None, **options: Any) -> Graph:
+    """Read an undirected graph.
+
+    `data` is a path or URL (delimited text, Parquet, Excel, Matrix Market, .npz, .npy, GraphML, GML or
+    Pajek), a NetworkX graph, an adjacency matrix, or an Arrow, pandas or polars table of edges. A `Graph`
+    is returned as it is.
+
+    Loops and rows of zero weight are dropped, though their nodes stay. An input that lists every edge both
+    ways with equal weights is read once. Otherwise rows that join the same pair are parallel circuits.
+
+    Parameters
+    ----------
+    weight
+        The column of weights, or "none". By default one named weight, or without a header the third.
+    reciprocal
+        Use 1 / weight, for lengths and reactances.
+    repeats
+        "merge" makes each pair one circuit, which weighs the sum of the given weights, or else 1.
+    source, target
+        The columns of an edge's ends, where their names are unusual.
+    where
+        Conditions on the rows, such as "status == 1 and x_pu > 0".
+    columns
+        Further numeric columns to keep in `Graph.circuit_data`, as {key: column}.
+    encoding, separator, decimal, header, comment, sheet, node_id
+        How the file is laid out: see `graphpert.graph.options`.
+
+    Raises
+    ------
+    InputError
+        If the input is faulty or ambiguous. The message names the file, the row and the cause.
+    """
+    settings = GraphOptions.of(options)
+    if isinstance(data, Graph):
+        if settings != GraphOptions():
+            raise InputError("reading options do not apply to a Graph; pass them when it is first read")
+        if missing := set(columns or ()) - set(data.circuit_data):
+            raise InputError(f"the graph has no {min(missing)}; read it with columns={dict(columns or {})}")
+        return data
+
+    table = open_edges(data, settings)
+    extra = {key: NumberColumn(table.find(str(name))) for key, name in (columns or {}).items()}
+    weight_column = table.choose(settings.weight, WEIGHT)
+    taken = [weight_column, *(numbers.column for numbers in extra.values())]
+    ends = find_ends(table, settings, taken)
+    if settings.weight is None and not table.has_header:
+        weight_column = next((c for c in table.filled if c > max(ends) and c not in taken), None)
+    if settings.reciprocal and weight_column is None:
+        raise table.error(f"--reciprocal needs weights; choose one of {table.listing()} with --weight")
+
+    edges = EdgeRows(table, ends, settings.where)
+    weight, circuit_data = _read_values(edges, weight_column, extra, settings)
+    ids, source, target, declared = edges.finish()
+    notes = edges.notes(weight=weight_column, **{key: numbers.column for key, numbers in extra.items()})
+    if (keep := _circuit_rows(source, target, weight, notes)) is not None:
+        source, target = source[keep], target[keep]
+        weight = None if weight is None else weight[keep]
+        circuit_data = {key: values[keep] for key, values in circuit_data.items()}
+    node_data = declared_attributes(table.nodes, declared) if table.nodes else {}
+    graph = Graph.from_circuits(ids, source, target, weight, circuit_data=circuit_data, node_data=node_data)
+    if repeated := len(source) - graph.n_edges:
+        merge = settings.repeats == "merge"
+        notes.append(
+            f"{counted(repeated, 'repeated row')} {'merged' if merge else 'kept as parallel circuits'}"
+        )
+        graph = _merged(graph) if merge else graph
+    del source, target, weight
+    if log.isEnabledFor(logging.INFO):
+        components = counted(int(graph.component.max()) + 1, "component")
+        sizes = f"{counted(graph.n_nodes, 'node')}, {counted(graph.n_edges, 'edge')}, {components}"
+        log.info("Read %s: %s.", table.name, "; ".join([sizes, *notes]))
+    return graph
+
+
+def _read_values(
+    edges: EdgeRows, weight_column: int | None, extra: Mapping[str, NumberColumn], settings: GraphOptions
+) -> tuple[Floats | None, dict[str, Floats]]:
+    """Every row's weight and further values."""
+    weights = None if weight_column is None else NumberColumn(weight_column)
+    weight_parts = [np.empty(0)]
+    parts = {key: [np.empty(0)] for key in extra}
+    for rows in edges.batches([weight_column, *(numbers.column for numbers in extra.values())]):
+        if weights:
+            weight_parts.append(_weights(edges, rows, weights, settings))
+        for key, numbers in extra.items():
+            parts[key].append(_finite(edges, rows, numbers, key))
+    return np.concatenate(weight_parts) if weights else None, {k: np.concatenate(v) for k, v in parts.items()}
+
+
+def _finite(edges: EdgeRows, rows: Rows, numbers: NumberColumn, what: str) -> Floats:
+    return numbers.finite(rows, lambda row: f"the {what} of {edges.edge(rows, row)}")
+
+
+def _weights(edges: EdgeRows, rows: Rows, numbers: NumberColumn, settings: GraphOptions) -> Floats:
+    table, column = rows.table, numbers.column
+    weight = numbers.parse(rows)
+    if table.nodes and simplify(table.names[column]) in WEIGHT:  # in graph formats, no weight means 1
+        weight = np.where(rows.columns[column].is_null().to_numpy(zero_copy_only=False), 1.0, weight)
+    with np.errstate(divide="ignore", over="ignore"):
+        result = 1 / weight if settings.reciprocal else weight
+    good = np.isfinite(weight) & np.isfinite(result) & (weight >= 0)
+    if good.all():
+        return result
+    faulty = rows.filter(~good)
+    source, target = (faulty.columns[end].cast("string") for end in edges.ends)
+    faulty = faulty.filter(pc.not_equal(source, target).to_numpy(zero_copy_only=False))
+    if not len(faulty):  # only loops, which are dropped whatever they weigh
+        return np.where(good, result, 1.0)
+    faulty = faulty.filter(np.arange(len(faulty)) == 0)
+    try:
+        value = _finite(edges, faulty, numbers, "weight")[0]
+    except InputError as error:
+        if table.has_header or settings.weight:
+            raise
+        raise InputError(f"{error}; if {table.label(column)} holds no weights, use --weight none") from None
+    problem = (
+        f"a negative weight, {value:g}" if value < 0 else f"the weight {value:g}, which has no reciprocal"
+    )
+    raise faulty.error(0, f"{edges.edge(faulty, 0)} has {problem}; {_leaving_out(table, column)}")
+
+
+def _leaving_out(table: Table, column: int) -> str:
+    return f'to leave such edges out, use --where "{table.names[column] or column + 1} > 0"'
+
+
+def _circuit_rows(
+    source: Indices, target: Indices, weight: Floats | None, notes: list[str]
+) -> NDArray[np.bool_] | None:
+    """Which rows are circuits, or None if all are. Adds to `notes` what became of the others."""
+    keep = source != target
+    if loops := len(keep) - int(np.count_nonzero(keep)):
+        notes.append(f"{counted(loops, 'loop')} dropped")
+    if weight is not None and (zeros := int(np.count_nonzero(keep & (weight == 0)))):
+        notes.append(f"{counted(zeros, 'row')} of zero weight dropped")
+        keep &= weight != 0
+    if (mirrors := _mirror_rows(source, target, weight, keep)) is not None:
+        notes.append("every edge is listed both ways and was read once")
+        keep[mirrors] = False
+    return None if keep.all() else keep
+
+
+def _mirror_rows(
+    source: Indices, target: Indices, weight: Floats | None, keep: NDArray[np.bool_]
+) -> NDArray[np.integer] | None:
+    """If the kept rows pair off as u–v and v–u with equal weights, the later row of each pair."""
+    if not keep.any() or source.sum(where=keep, dtype=np.int64) != target.sum(where=keep, dtype=np.int64):
+        return None
+    sides = []
+    for way in (source < target, source > target):
+        rows = np.flatnonzero(way & keep).astype(np.uint32)
+        sides.append(
+            rows[circuit_order(source[rows], target[rows], None if weight is None else weight[rows])[0]]
+        )
+    up, down = sides
+    if not (np.array_equal(source[up], target[down]) and np.array_equal(target[up], source[down])):
+        return None
+    # A matrix that was computed to be symmetric may be so only up to rounding, even in single precision.
+    if weight is not None and not np.allclose(weight[up], weight[down], rtol=1e-6, atol=0):
+        return None
+    return np.maximum(up, down)
+
+
+def _merged(graph: Graph) -> Graph:
+    """One circuit for each edge. It keeps the further values of the strongest."""
+    return dataclasses.replace(
+        graph,
+        circuit_start=np.arange(graph.n_edges + 1),
+        circuit_weight=graph.weight if graph.weighted else np.ones(graph.n_edges),
+        circuit_data={key: values[graph.circuit_start[:-1]] for key, values in graph.circuit_data.items()},
+    )
