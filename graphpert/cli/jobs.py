@@ -13,7 +13,7 @@ from graphpert.cli.shorthand import (
     run_options,
     workers_option,
 )
-from graphpert.engine.registry import BUILT_IN, find_study
+from graphpert.engine.registry import BUILT_IN, find_study, kinds
 from graphpert.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,9 +34,23 @@ def _read(job: str, settings: tuple[str, ...], seed: int | None = None) -> "JobF
     return read_job(job, dict(map(parse_setting, settings)) | ({} if seed is None else {"seed": seed}))
 
 
+def _list_kinds(context: click.Context, _option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        click.echo("\n".join(kinds()))
+        context.exit()
+
+
 @click.command(epilog="\b\nKinds:\n" + "\n".join(f"  {kind}" for kind in BUILT_IN))
 @click.argument("kind")
 @click.argument("file", required=False)
+@click.option(
+    "--list",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_list_kinds,
+    help="List the installed kinds.",
+)
 def init(kind: str, file: str | None) -> None:
     """Write a commented job to start from.
 

@@ -55,7 +55,7 @@ def run_options(command: Command) -> Command:
         "--wait",
         type=click.FloatRange(0),
         metavar="SECONDS",
-        help="How long a cluster may have no workers.  [default: 15]",
+        help="How long to wait for the scheduler, and for a worker.  [default: 15]",
     )
     @click.option(
         "--seed", type=click.IntRange(0), metavar="N", help="Decides every random draw.  [default: 0]"

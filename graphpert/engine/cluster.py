@@ -14,7 +14,8 @@ from importlib.machinery import ModuleSpec
 from typing import Any
 
 import dask
-from distributed import Client, KilledWorker, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster, Security
+from distributed.utils import silence_logging_cmgr
 
 from graphpert.engine.executor import Task, WorkerDied
 from graphpert.errors import InputError, RunError
@@ -23,7 +24,6 @@ from graphpert.locations import redact
 
 log = logging.getLogger(__name__)
 
-_CONNECT_SECONDS = 8
 _POLL_SECONDS = 1.0
 _LEAST_PATIENCE_MID_RUN = 60.0  # a worker that died is usually being replaced
 
@@ -147,8 +147,7 @@ class Cluster:
 @contextlib.contextmanager
 def existing_cluster(target: Any, wait: float, task_memory: float) -> Iterator[Cluster]:
     """`target` is a `Client`, which stays open, or a scheduler's address."""
-    client = _connect(target) if isinstance(target, str) else target
-    try:
+    with _connected(target, wait) if isinstance(target, str) else contextlib.nullcontext(target) as client:
         cluster = Cluster(client, wait)
         cluster.wait_for_a_worker()
         limits = [
@@ -159,18 +158,23 @@ def existing_cluster(target: Any, wait: float, task_memory: float) -> Iterator[C
                 task_memory, "a task of this job", available=max(limits), advice="use larger workers"
             )
         yield cluster
-    finally:
-        if client is not target:
+
+
+@contextlib.contextmanager
+def _connected(address: str, wait: float) -> Iterator[Client]:
+    with silence_logging_cmgr(logging.CRITICAL):  # Dask logs tracebacks for what we report in a line
+        client = _connect(address, wait)
+        try:
+            yield client
+        finally:
             with contextlib.suppress(TimeoutError):  # the scheduler may be gone
                 client.close(timeout=3)
 
 
-def _connect(address: str) -> Client:
-    from distributed.security import Security
-
+def _connect(address: str, wait: float) -> Client:
     try:
         security = Security(require_encryption=True) if address.startswith("tls://") else None
-        return Client(address, timeout=_CONNECT_SECONDS, security=security, set_as_default=False)
+        return Client(address, timeout=max(wait, 1), security=security, set_as_default=False)
     except ValueError as error:
         raise InputError(redact(f"--scheduler {address}: {error}")) from None
     except (OSError, RuntimeError, TypeError) as error:  # Dask raises TypeError for missing certificates

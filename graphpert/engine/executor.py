@@ -80,6 +80,7 @@ class Venue:
     scheduler: str | None = None
     client: Any = None
     wait: float = 15.0
+    """The seconds that a scheduler may take to answer, and then to get a worker."""
 
     def __post_init__(self) -> None:
         if self.workers is not None and self.workers < 1:

@@ -9,7 +9,9 @@ import pytest
 from distributed import Client
 
 import graphpert as gp
-from tests.engine.support import Processes, free_port, saved, stored_rows, toy
+from tests.support import Processes, free_port, saved, stored_rows, toy
+
+pytestmark = pytest.mark.usefixtures("with_toy")
 
 
 @pytest.fixture(scope="module")
@@ -58,9 +60,8 @@ def test_mismatched_versions(cli, address, monkeypatch):
     assert (result.exit_code, "numba is 0.1 here" in result.stderr) == (1, True)
 
 
-def test_an_unreachable_scheduler(cli, monkeypatch):
-    monkeypatch.setattr("graphpert.engine.cluster._CONNECT_SECONDS", 1)
-    result = cli("run", saved(toy()), "--scheduler", f"tcp://127.0.0.1:{free_port()}")
+def test_an_unreachable_scheduler(cli):
+    result = cli("run", saved(toy()), "--scheduler", f"tcp://127.0.0.1:{free_port()}", "--wait", 1)
     assert (result.exit_code, "cannot reach the scheduler" in result.stderr) == (1, True)
     assert not Path("runs").exists()
 

@@ -12,7 +12,9 @@ import pytest
 from distributed import Client
 
 import graphpert as gp
-from tests.engine.support import saved, stored_rows, take_computed, toy, wait_until
+from tests.support import saved, stored_rows, take_computed, toy, wait_until
+
+pytestmark = pytest.mark.usefixtures("with_toy")
 
 TOTAL = 2 * 60
 
@@ -104,7 +106,9 @@ def test_a_killed_scheduler(processes, job, log):
     wait_until(lambda: parts() >= 10)
     scheduler.kill()
     message = client.communicate(timeout=100)[1]
-    assert (client.returncode, "lost the scheduler" in message, "Traceback" in message) == (1, True, False)
+    assert (client.returncode, "lost the scheduler" in message, "Traceback" in message) == (1, True, False), (
+        message
+    )
     worker.kill()
     assert_resumes(job, log)
 

@@ -6,7 +6,9 @@ import pytest
 import graphpert as gp
 from graphpert.engine.job import parse_setting, read_job
 from graphpert.engine.plan import make_plan
-from tests.engine.support import saved, toy
+from tests.support import saved, toy
+
+pytestmark = pytest.mark.usefixtures("with_toy")
 
 
 def cells_of(job, *settings):

@@ -14,7 +14,9 @@ from graphpert.engine import versions
 from graphpert.engine.packing import Packer
 from graphpert.engine.parts import Segment
 from graphpert.engine.study import Workload
-from tests.engine.support import saved, snapshot, stored_rows, take_computed, toy
+from tests.support import saved, snapshot, stored_rows, take_computed, toy
+
+pytestmark = pytest.mark.usefixtures("with_toy")
 
 GRID = {"mean": [0, 1]}
 

@@ -106,5 +106,5 @@ class Processes:
 
     def stop(self):
         for process in self.started:
-            process.kill()
-            process.communicate()
+            with process:
+                process.kill()
