@@ -1,7 +1,7 @@
 """The one graph type."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +20,9 @@ class Graph:
 
     Nodes are numbered in the order of their ids and edges in the order of (source, target), so nothing
     depends on the order of the input's rows. An edge is one or more parallel circuits, whose weights add.
+
+    Its arrays are read-only, which numba counts as a type of its own: see `for_kernel`. The arrays inside
+    `adjacency` and `laplacian` are writable, as SciPy needs, but they are shared and must not be changed.
     """
 
     ids: pa.Array
@@ -56,23 +59,28 @@ class Graph:
         `nodes` is the ascending ids, or their count where the ids are 0, 1, 2 and so on.
         """
         ids = nodes if isinstance(nodes, pa.Array) else pa.array(np.arange(nodes))
-        order, opens_edge = circuit_order(source, target, weight)
-        start = np.flatnonzero(np.append(opens_edge, True))
-        first = order if len(start) > len(order) else np.minimum.reduceat(order, start[:-1])
-        low, high = source[first].astype(np.int32, copy=False), target[first].astype(np.int32, copy=False)
-        flipped = low > high
-        low, high = np.minimum(low, high), np.maximum(low, high, out=high)
-        return cls(
-            ids,
-            low,
-            high,
-            start,
-            np.ones(len(order)) if weight is None else weight[order].astype(np.float64, copy=False),
-            flipped,
-            weight is not None,
-            {name: values[order] for name, values in (circuit_data or {}).items()},
-            dict(node_data or {}),
-        )
+        order, low, high = circuit_order(source, target, weight)
+        opens_edge = _opens_edge(low, high)
+        if parallel := not opens_edge.all():
+            low = low[opens_edge[:-1]]
+            high = high[opens_edge[:-1]]
+        start = np.flatnonzero(opens_edge)
+        flipped = (source > target)[np.minimum.reduceat(order, start[:-1]) if parallel else order]
+        circuit_data = {name: values[order] for name, values in (circuit_data or {}).items()}
+        weights = None if weight is None else weight[order].astype(np.float64, copy=False)
+        del order, opens_edge  # this is where reading a large file needs the most memory
+        weights = np.ones(len(source)) if weights is None else weights
+        return cls(ids, low, high, start, weights, flipped, weight is not None, circuit_data, node_data or {})
+
+    def __post_init__(self) -> None:
+        state = vars(self)
+        for name in ("source", "target", "circuit_start", "circuit_weight", "flipped"):
+            state[name] = _read_only(state[name])
+        for name in ("circuit_data", "node_data"):
+            state[name] = {key: _read_only(values) for key, values in state[name].items()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, tuple(getattr(self, item.name) for item in fields(self))
 
     def __repr__(self) -> str:
         return f"Graph({self.n_nodes:,} nodes, {self.n_edges:,} edges)"
@@ -88,27 +96,33 @@ class Graph:
     @cached_property
     def circuits(self) -> NDArray[np.int64]:
         """The number of parallel circuits in each edge."""
-        return np.diff(self.circuit_start)
+        return _read_only(np.diff(self.circuit_start))
 
     @cached_property
     def circuit_edge(self) -> NDArray[np.int64]:
         """The edge that each circuit belongs to."""
-        return np.repeat(np.arange(self.n_edges), self.circuits)
+        return _read_only(np.repeat(np.arange(self.n_edges), self.circuits))
 
     @cached_property
     def weight(self) -> Floats:
         """Each edge's weight, summed over its circuits."""
-        return np.add.reduceat(self.circuit_weight, self.circuit_start[:-1])
+        if len(self.circuit_weight) == self.n_edges:
+            return self.circuit_weight
+        return _read_only(np.add.reduceat(self.circuit_weight, self.circuit_start[:-1]))
 
     @cached_property
     def strongest(self) -> Floats:
         """The weight of each edge's strongest circuit."""
-        return self.circuit_weight[self.circuit_start[:-1]]
+        if len(self.circuit_weight) == self.n_edges:
+            return self.circuit_weight
+        return _read_only(self.circuit_weight[self.circuit_start[:-1]])
 
     @cached_property
     def adjacency(self) -> sp.csr_array:
         """The symmetric matrix of edge weights, with sorted indices."""
-        upper = sp.csr_array((self.weight, (self.source, self.target)), shape=(self.n_nodes, self.n_nodes))
+        row_start = np.searchsorted(self.source, np.arange(self.n_nodes + 1, dtype=np.int32))
+        row_start = row_start.astype(sp.get_index_dtype(maxval=self.n_edges))
+        upper = sp.csr_array((self.weight, self.target, row_start), shape=(self.n_nodes, self.n_nodes))
         return upper + upper.T
 
     @cached_property
@@ -118,12 +132,16 @@ class Graph:
     @cached_property
     def component(self) -> Indices:
         """Each node's connected component. Component 0 has the most nodes; ties go to the lowest id."""
-        from scipy.sparse.csgraph import connected_components
-
-        count, labels = connected_components(self.adjacency, directed=False)
+        # In a large graph a sample of the edges joins most nodes, and few of the others join anything more.
+        stride = max(1, self.n_edges // (self.n_nodes + 50_000))
+        count, labels = _connect(self.n_nodes, self.source[::stride], self.target[::stride])
+        if stride > 1:
+            between = labels[self.source] != labels[self.target]
+            count, joined = _connect(count, labels[self.source[between]], labels[self.target[between]])
+            labels = joined[labels]
         rank = np.empty(count, np.int32)
         rank[np.argsort(-np.bincount(labels), kind="stable")] = np.arange(count)
-        return rank[labels]
+        return _read_only(rank[labels])
 
     @cached_property
     def components(self) -> tuple["Component", ...]:
@@ -178,21 +196,80 @@ def _groups(labels: Indices, count: int) -> list[NDArray[np.int64]]:
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:count])[:count]
 
 
+def for_kernel(array: NDArray[Any]) -> NDArray[Any]:
+    """One of a graph's arrays without its read-only mark, for a kernel that also gets ordinary arrays.
+
+    This saves a second compilation. Nothing is copied, so the kernel must not write to it.
+    """
+    view = array.view()
+    try:
+        view.flags.writeable = True
+    except ValueError:  # the memory itself is read-only
+        return array.copy()
+    return view
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _connect(nodes: int, source: Indices, target: Indices) -> tuple[int, Indices]:
+    """The number of components, and each node's. They are numbered in the order of their lowest nodes."""
+    from scipy.sparse.csgraph import connected_components
+
+    links = sp.csr_array((np.ones(len(source)), (source, target)), shape=(nodes, nodes))
+    return connected_components(links, directed=False)
+
+
 def circuit_order(
     source: NDArray[np.integer], target: NDArray[np.integer], weight: Floats | None
-) -> tuple[NDArray[np.integer], NDArray[np.bool_]]:
-    """The rows by lower node, higher node, falling weight and position; and which of them open an edge."""
-    count = len(source)
-    nodes = int(max(source.max(initial=0), target.max(initial=0))) + 1
-    pair = np.minimum(source, target).astype(np.int64)
-    pair *= nodes
-    pair += np.maximum(source, target)
-    order = np.argsort(pair, kind="stable")
-    pair = pair[order]
-    opens_edge = np.ones(count, bool)
-    np.not_equal(pair[1:], pair[:-1], out=opens_edge[1:])
-    if weight is not None and not opens_edge.all():
-        parallel = np.flatnonzero(~(opens_edge & np.append(opens_edge[1:], True)))
+) -> tuple[NDArray[np.uint32], Indices, Indices]:
+    """The rows by lower node, higher node, falling weight and position; then their lower and higher nodes."""
+    node_bits = int(max(source.max(initial=0), target.max(initial=0))).bit_length()
+    if 2 * node_bits + len(source).bit_length() <= 64:
+        pair = np.minimum(source, target, dtype=np.uint64, casting="unsafe")
+        pair <<= node_bits
+        np.bitwise_or(pair, np.maximum(source, target), out=pair, dtype=np.uint64, casting="unsafe")
+        order = _sort_keys(pair)
+        high = _low_bits(pair, node_bits).view(np.int32)
+        pair >>= node_bits
+        low = pair.astype(np.int32)
+    else:  # a radix sort in two passes
+        order = _sort_keys(np.maximum(source, target, dtype=np.uint64, casting="unsafe"))
+        pair = np.minimum(source, target)[order].astype(np.uint64)
+        order = order[_sort_keys(pair)]
+        low = pair.astype(np.int32)
+        del pair
+        high = np.maximum(source, target)[order].astype(np.int32, copy=False)
+    if weight is not None and not (opens_edge := _opens_edge(low, high)).all():
+        parallel = np.flatnonzero(~(opens_edge[:-1] & opens_edge[1:]))
         rows = order[parallel]
-        order[parallel] = rows[np.lexsort((-weight[rows], pair[parallel]))]
-    return order, opens_edge
+        order[parallel] = rows[np.lexsort((-weight[rows], np.cumsum(opens_edge[parallel])))]
+    return order, low, high
+
+
+def _sort_keys(keys: NDArray[np.uint64]) -> NDArray[np.uint32]:
+    """Sort in place and return the stable order, which is carried in bits that the keys must have spare.
+
+    NumPy's plain sort is vectorised, and many times quicker than its stable argsort.
+    """
+    row_bits = len(keys).bit_length()
+    keys <<= row_bits
+    keys |= np.arange(len(keys), dtype=np.uint32)
+    keys.sort()
+    order = _low_bits(keys, row_bits)
+    keys >>= row_bits
+    return order
+
+
+def _low_bits(keys: NDArray[np.uint64], bits: int) -> NDArray[np.uint32]:
+    return np.bitwise_and(keys, (1 << bits) - 1, out=np.empty(len(keys), np.uint32), casting="unsafe")
+
+
+def _opens_edge(low: Indices, high: Indices) -> NDArray[np.bool_]:
+    """Whether each of the sorted circuits is the first of its edge; and True for their end."""
+    opens = np.ones(len(low) + 1, bool)
+    opens[1:-1] = (low[1:] != low[:-1]) | (high[1:] != high[:-1])
+    return opens

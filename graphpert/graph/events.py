@@ -10,14 +10,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from graphpert.errors import InputError
-from graphpert.graph.core import Graph, Indices
+from graphpert.graph.core import Indices
 from graphpert.graph.ids import Numbering, as_ids
 from graphpert.graph.io.edges import EdgeRows, counted, find_ends, open_edges
 from graphpert.graph.io.header import is_date
 from graphpert.graph.io.names import COLOR, WEIGHT
-from graphpert.graph.io.networks import network_table
 from graphpert.graph.io.numbers import NumberColumn
-from graphpert.graph.io.table import Rows, Table
+from graphpert.graph.io.table import Rows
 from graphpert.graph.io.times import read_times
 from graphpert.graph.options import EventOptions
 
@@ -82,7 +81,7 @@ def read_events(data: Any, /, **options: Any) -> Events:
         if settings != EventOptions():
             raise InputError("reading options do not apply to Events; pass them when they are first read")
         return data
-    table = _circuit_table(data) if isinstance(data, Graph) else open_edges(data, settings)
+    table = open_edges(data, settings)
     color_column = table.choose(settings.color, COLOR)
     time_column = None if settings.time is None else table.find(settings.time)
     weight_column = table.usual(WEIGHT)
@@ -130,11 +129,3 @@ def _has_color(rows: Rows, column: int, missing: tuple[str, ...]) -> NDArray[np.
         text = as_ids(rows.columns[column].filter(present)).cast(pa.string())
         present[present] = ~pc.is_in(text, pa.array(missing)).to_numpy(zero_copy_only=False)
     return present
-
-
-def _circuit_table(graph: Graph) -> Table:
-    edge = graph.circuit_edge
-    low, high, flipped = graph.source[edge], graph.target[edge], graph.flipped[edge]
-    ends = [np.where(flipped, high, low), np.where(flipped, low, high)]
-    data = {key: pa.array(values) for key, values in graph.circuit_data.items()}
-    return network_table("the graph", graph.ids, ends, data, {})

@@ -1,5 +1,6 @@
 """Node ids: int64 if all are plain integers, else the text that the user wrote."""
 
+import bisect
 from collections.abc import Iterable
 from typing import Any
 
@@ -53,6 +54,26 @@ def _plain_integers(text: pa.Array) -> pa.Array | None:
         return None
     signed_or_padded = text.filter(pc.less(text, "1"))
     return integers if signed_or_padded.cast(pa.int64()).cast(pa.string()).equals(signed_or_padded) else None
+
+
+def locate(ids: pa.Array, wanted: pa.Array) -> NDArray[np.int64]:
+    """Each wanted id's position among the ascending `ids`, or -1."""
+    if ids.type == wanted.type == pa.int64():
+        known, sought = ids.to_numpy(), wanted.to_numpy()
+        found = np.searchsorted(known, sought).clip(max=len(known) - 1)
+        return np.where(known[found] == sought, found, -1)
+    if len(wanted) * 500 < len(ids):
+        return np.array([_bisect(ids, str(value)) for value in wanted.to_pylist()], np.int64)
+    found = pc.index_in(wanted.cast(pa.string()), ids.cast(pa.string()))
+    return found.fill_null(-1).to_numpy().astype(np.int64)
+
+
+def _bisect(ids: pa.Array, text: str) -> int:
+    value = id_array([text])[0].as_py() if ids.type == pa.int64() else text
+    if isinstance(value, str) and ids.type == pa.int64():
+        return -1
+    position = bisect.bisect_left(ids, value, key=lambda item: item.as_py())
+    return position if position < len(ids) and ids[position].as_py() == value else -1
 
 
 class Numbering:

@@ -3,9 +3,10 @@
 import dataclasses
 import logging
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -13,9 +14,9 @@ from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph, Indices, circuit_order
 from graphpert.graph.io.edges import EdgeRows, counted, find_ends, open_edges
 from graphpert.graph.io.names import WEIGHT, simplify
+from graphpert.graph.io.node_tables import declared_attributes
 from graphpert.graph.io.numbers import NumberColumn
 from graphpert.graph.io.table import Rows, Table
-from graphpert.graph.nodes import declared_attributes
 from graphpert.graph.options import GraphOptions
 
 log = logging.getLogger(__name__)
@@ -62,24 +63,11 @@ def read_graph(data: Any, /, *, columns: Mapping[str, str] | None = None, **opti
         return data
 
     table = open_edges(data, settings)
-    extra = {key: NumberColumn(table.find(str(name))) for key, name in (columns or {}).items()}
-    weight_column = table.choose(settings.weight, WEIGHT)
-    taken = [weight_column, *(numbers.column for numbers in extra.values())]
-    ends = find_ends(table, settings, taken)
-    if settings.weight is None and not table.has_header:
-        weight_column = next((c for c in table.filled if c > max(ends) and c not in taken), None)
-    if settings.reciprocal and weight_column is None:
-        raise table.error(f"--reciprocal needs weights; choose one of {table.listing()} with --weight")
-
-    edges = EdgeRows(table, ends, settings.where)
-    weight, circuit_data = _read_values(edges, weight_column, extra, settings)
-    ids, source, target, declared = edges.finish()
-    notes = edges.notes(weight=weight_column, **{key: numbers.column for key, numbers in extra.items()})
+    ids, source, target, weight, circuit_data, node_data, notes = _read_rows(table, settings, columns or {})
     if (keep := _circuit_rows(source, target, weight, notes)) is not None:
         source, target = source[keep], target[keep]
         weight = None if weight is None else weight[keep]
         circuit_data = {key: values[keep] for key, values in circuit_data.items()}
-    node_data = declared_attributes(table.nodes, declared) if table.nodes else {}
     graph = Graph.from_circuits(ids, source, target, weight, circuit_data=circuit_data, node_data=node_data)
     if repeated := len(source) - graph.n_edges:
         merge = settings.repeats == "merge"
@@ -93,6 +81,43 @@ def read_graph(data: Any, /, *, columns: Mapping[str, str] | None = None, **opti
         sizes = f"{counted(graph.n_nodes, 'node')}, {counted(graph.n_edges, 'edge')}, {components}"
         log.info("Read %s: %s.", table.name, "; ".join([sizes, *notes]))
     return graph
+
+
+def read_edge_rows(data: Any, /, **options: Any) -> tuple[pa.Array, Indices, Indices, Floats | None]:
+    """The ascending ids, then each row's two node numbers and its weight, as written and in order.
+
+    It takes the same inputs and options as `read_graph`, but keeps loops, repeats and zero weights.
+    """
+    settings = GraphOptions.of(options)
+    return _read_rows(open_edges(data, settings), settings, {})[:4]
+
+
+class _Rows(NamedTuple):
+    ids: pa.Array
+    source: Indices
+    target: Indices
+    weight: Floats | None
+    circuit_data: dict[str, Floats]
+    node_data: dict[str, NDArray[Any]]
+    notes: list[str]
+
+
+def _read_rows(table: Table, settings: GraphOptions, columns: Mapping[str, str]) -> _Rows:
+    extra = {key: NumberColumn(table.find(str(name))) for key, name in columns.items()}
+    weight_column = table.choose(settings.weight, WEIGHT)
+    taken = [weight_column, *(numbers.column for numbers in extra.values())]
+    ends = find_ends(table, settings, taken)
+    if settings.weight is None and not table.has_header:
+        weight_column = next((c for c in table.filled if c > max(ends) and c not in taken), None)
+    if settings.reciprocal and weight_column is None:
+        raise table.error(f"--reciprocal needs weights; choose one of {table.listing()} with --weight")
+
+    edges = EdgeRows(table, ends, settings.where)
+    weight, circuit_data = _read_values(edges, weight_column, extra, settings)
+    ids, source, target, declared = edges.finish()
+    notes = edges.notes(weight=weight_column, **{key: numbers.column for key, numbers in extra.items()})
+    node_data = declared_attributes(table.nodes, declared) if table.nodes else {}
+    return _Rows(ids, source, target, weight, circuit_data, node_data, notes)
 
 
 def _read_values(

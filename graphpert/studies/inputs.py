@@ -13,7 +13,7 @@ from graphpert.engine.cache import per_worker
 from graphpert.engine.params import InputFile
 from graphpert.graph.core import Graph
 from graphpert.graph.events import Events, read_events
-from graphpert.graph.nodes import read_labels, read_node_list, read_node_matrix, read_node_table
+from graphpert.graph.nodes import read_labels, read_node_list, read_node_matrix, read_node_table, read_signals
 from graphpert.graph.options import EventOptions, GraphOptions, NodeOptions, TableOptions
 from graphpert.graph.read import read_graph
 
@@ -69,13 +69,16 @@ class NodeFile(_NodeFields, _ReadFile):
     Callers share what is loaded, so they must not change it.
     """
 
-    def load(self, graph: Graph, what: str = "attributes") -> Any:
-        """Positions, attributes or signals, as from `read_node_matrix`."""
-        return _load_for_nodes(self, graph, what)
+    def load(self, graph: Graph, what: str = "attributes", *, linked_only: bool = False) -> Any:
+        """Positions or attributes, as from `read_node_matrix`. With `linked_only`, isolated nodes need none."""
+        return _load_for_nodes(self, graph, what, linked_only)
 
     def load_table(self, what: str = "positions") -> tuple[pa.Array, Any]:
         """The ascending ids that the file has, and their values, where there is no graph yet."""
         return read_node_table(self.unchanged_path(), what=what, **self.options())
+
+    def load_signals(self, graph: Graph) -> tuple[list[str], NDArray[np.float64]]:
+        return _load_for_nodes(self, graph, "signals")
 
     def load_labels(self, graph: Graph) -> NDArray[Any]:
         return _load_for_nodes(self, graph, "labels")
@@ -96,7 +99,8 @@ def _load_events(file: EventsFile) -> Events:
 
 
 @per_worker(4)
-def _load_for_nodes(file: NodeFile, graph: Graph, what: str) -> Any:
-    if reader := {"labels": read_labels, "nodes": read_node_list}.get(what):
+def _load_for_nodes(file: NodeFile, graph: Graph, what: str, linked_only: bool = False) -> Any:
+    if reader := {"labels": read_labels, "nodes": read_node_list, "signals": read_signals}.get(what):
         return reader(file.unchanged_path(), graph, **file.options())
-    return read_node_matrix(file.unchanged_path(), graph, what=what, **file.options())
+    needed = np.diff(graph.adjacency.indptr) > 0 if linked_only else None
+    return read_node_matrix(file.unchanged_path(), graph, what=what, needed=needed, **file.options())

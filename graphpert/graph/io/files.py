@@ -82,8 +82,9 @@ class File:
     def binary(self) -> Iterator[IO[bytes]]:
         """The content, decompressed."""
         with self.reporting(), contextlib.ExitStack() as stack:
-            stream: IO[bytes] = stack.enter_context(
-                open(self.location, "rb") if self._fetched is None else io.BytesIO(self._fetched)
+            fetched = self._fetched
+            stream: IO[bytes] = (
+                stack.enter_context(open(self.location, "rb")) if fetched is None else io.BytesIO(fetched)
             )
             signature = stream.read(8)
             stream.seek(0)

@@ -53,9 +53,12 @@ def named_header(rows: Sequence[Cells], options: TableOptions) -> int | None:
                 plain = all(words[c] in KNOWN for c in pair)
                 if plain or not (any(map(_is_value, row)) or _resembles([row[c] for c in pair], others)):
                     return position
-        elif len({word for word in words if word in KNOWN}) >= 2 and not any(map(_is_value, row)):
-            if not _resembles(row[:1], [cells[0] for cells in below]):
-                return position
+        elif (
+            len({word for word in words if word in KNOWN}) >= 2
+            and not any(map(_is_value, row))
+            and not _resembles(row[:1], [cells[0] for cells in below])
+        ):
+            return position
     return None
 
 

@@ -12,12 +12,15 @@ NODE = (
     *("bus", "busid", "busi", "sensor", "sensorid", "seed", "seeds", "seednode"),
 )
 LABEL = ("label", "labels", "class", "community", "cluster", "group", "block", "gt", "category", "value")
-AXES = (
+AXES = (  # the names of x and y pair up
     ("x", "xcoord", "xpos", "posx", "xcoordinate", "easting", "lon", "long", "lng", "longitude"),
-    ("y", "ycoord", "ypos", "posy", "ycoordinate", "northing", "lat", "latitude"),
+    ("y", "ycoord", "ypos", "posy", "ycoordinate", "northing", "lat", "lat", "lat", "latitude"),
     ("z", "zcoord", "zpos", "posz", "zcoordinate"),
 )
 ROW_NUMBER = ("", "unnamed0", "index", "indexlevel0", "id", "edgeid", "row", "no", "key")
+
+CHOOSE_NODE = "Call it node, or name it with the file's node option"
+CHOOSE_COLUMNS = "the file's columns option"
 
 _ENDS = (
     *(("source", "target"), ("from", "to"), ("src", "dst"), ("src", "dest"), ("src", "tgt"), ("src", "trg")),

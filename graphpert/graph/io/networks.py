@@ -10,16 +10,20 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from graphpert.errors import InputError
+from graphpert.graph.core import Graph
 from graphpert.graph.ids import id_array, id_text
 from graphpert.graph.io.files import File
 from graphpert.graph.io.table import Table, arrow_table
 from graphpert.graph.options import TableOptions
 
 
-def python_column(values: Sequence[Any]) -> pa.Array:
+def python_column(values: Sequence[Any] | NDArray[Any]) -> pa.Array:
     """Python values as one column: as text if they are of mixed or unknown types."""
+    if isinstance(values, np.ndarray) and values.ndim == 2:
+        return pa.FixedSizeListArray.from_arrays(python_column(values.ravel()), values.shape[1])
     try:
         return pa.array(values)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
@@ -58,6 +62,17 @@ def from_networkx(graph: Any, name: str = "the NetworkX graph") -> Table:
     ends = [np.array(sources, np.int64), np.array(targets, np.int64)]
     node_records = [record for _, record in graph.nodes(data=True)]
     return network_table(name, id_array(graph), ends, _attributes(records), _attributes(node_records))
+
+
+def from_graph(graph: Graph) -> Table:
+    """A row for each circuit."""
+    edge = graph.circuit_edge
+    low, high, flipped = graph.source[edge], graph.target[edge], graph.flipped[edge]
+    edge_data = {**({"weight": graph.circuit_weight} if graph.weighted else {}), **graph.circuit_data}
+    columns = [{key: python_column(v) for key, v in data.items()} for data in (edge_data, graph.node_data)]
+    return network_table(
+        "the graph", graph.ids, [np.where(flipped, high, low), np.where(flipped, low, high)], *columns
+    )
 
 
 def _as_directed(text: str, form: str) -> str:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from graphpert.graph.io.table import Rows
 
 _NUMBER = re.compile(r"[+\-−]?(\d[\d.,'’\xa0\u202f]*|[.,]\d+)([eE][+-]?\d+)?%?")
+_GAPS = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
 _SPACERS = "[ '’\xa0\u202f]"
 
 
@@ -42,10 +43,16 @@ class NumberColumn:
             raise rows.table.error(f"{rows.table.label(self.column)} holds {values.type}, not numbers")
         return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
-    def finite(self, rows: Rows, subject: Callable[[int], str]) -> NDArray[np.float64]:
-        """The values, all of which must be numbers. `subject(row)` names one, as in 'the weight of 1–2'."""
+    def finite(
+        self, rows: Rows, subject: Callable[[int], str], optional: NDArray[np.bool_] | None = None
+    ) -> NDArray[np.float64]:
+        """The values, which must be numbers, or in `optional` rows may be gaps. `subject(row)` names one."""
         values = self.parse(rows)
-        if not (good := np.isfinite(values)).all():
+        good = np.isfinite(values)
+        if optional is not None and not good.all():
+            text = pc.ascii_lower(rows.columns[self.column].cast(pa.string()).fill_null(""))
+            good |= optional & pc.is_in(text, pa.array(_GAPS)).to_numpy(zero_copy_only=False)
+        if not good.all():
             row = int(good.argmin())
             written = rows.value(self.column, row)
             problem = "missing" if written in (None, "") else f"{written!r}, which is not a finite number"

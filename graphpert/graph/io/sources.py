@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,10 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from graphpert.errors import InputError
+from graphpert.graph.core import Graph
 from graphpert.graph.io.delimited import read_delimited
 from graphpert.graph.io.files import File
-from graphpert.graph.io.networks import from_networkx, python_column, read_network
+from graphpert.graph.io.networks import from_graph, from_networkx, python_column, read_network
 from graphpert.graph.io.table import Matrix, Table, arrow_table, batched_table
 from graphpert.graph.io.workbooks import read_workbook
 from graphpert.graph.options import TableOptions
@@ -44,6 +45,8 @@ def is_location(source: Any) -> bool:
 def open_input(source: Any, options: TableOptions) -> Table | Matrix:
     if is_location(source):
         return _open_file(File(os.fspath(source)), options)
+    if isinstance(source, Graph):
+        return from_graph(source)
     if sp.issparse(source) or (isinstance(source, np.ndarray) and source.dtype.names is None):
         return Matrix("the matrix", source)
     # An object of a library's class means that the library is imported already.
@@ -55,17 +58,24 @@ def open_input(source: Any, options: TableOptions) -> Table | Matrix:
         return arrow_table("the table", pa.table(source))
     if isinstance(source, np.ndarray):
         source = {name: source[name] for name in source.dtype.names or ()}
-    if isinstance(source, Mapping) and all(isinstance(v, list | np.ndarray) for v in source.values()):
-        if len({len(values) for values in source.values()}) == 1:
-            return arrow_table("the table", pa.table({str(k): python_column(v) for k, v in source.items()}))
-    elif isinstance(source, list | tuple) and source and all(isinstance(r, list | tuple) for r in source):
-        if len(set(map(len, source))) == 1:
-            columns = {str(c): python_column(values) for c, values in enumerate(zip(*source, strict=True))}
-            return arrow_table("the list", pa.table(columns), has_header=False)
+    if isinstance(source, Mapping) and _equally_long(source.values()):
+        return arrow_table("the table", pa.table({str(k): python_column(v) for k, v in source.items()}))
+    if (
+        isinstance(source, Iterable)
+        and not isinstance(source, Mapping)
+        and _equally_long(rows := list(source))
+    ):
+        columns = {str(c): python_column(values) for c, values in enumerate(zip(*rows, strict=True))}
+        return arrow_table("the list", pa.table(columns), has_header=False)
     raise InputError(
         f"cannot read this {type(source).__name__}: give a path, a NetworkX graph, a matrix, an Arrow, pandas "
         "or polars table, or rows or columns of equal length"
     )
+
+
+def _equally_long(items: Iterable[Any]) -> bool:
+    lengths = {len(item) if isinstance(item, list | tuple | np.ndarray) else 0 for item in items}
+    return len(lengths) == 1 and 0 not in lengths
 
 
 def _from_pandas(frame: Any) -> Table:
