@@ -1,5 +1,6 @@
 """A simple graph with one colour on each edge."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from graphpert.graph.core import Indices
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,26 +41,15 @@ class ColoredGraph:
     ) -> "ColoredGraph":
         """Build from rows of node and colour numbers, in any order and direction, dropping loops.
 
-        A pair takes its most frequent colour, and a tie goes to the first.
+        Pairs get their colours as in `merge_rows`. Those without one share a last colour, named None.
         """
-        n, n_colors, kept = max(len(ids), 1), max(len(colors), 1), source != target
-        pair = (np.minimum(source, target).astype(np.int64) * n + np.maximum(source, target))[kept]
-        pairs = None
-        if n * n * n_colors >= 2**63:  # one word cannot hold both pair and colour
-            pairs, pair = np.unique(pair, return_inverse=True)
-        keys, rows = np.unique(pair * n_colors + color[kept], return_counts=True)
-        pair, color = np.divmod(keys, n_colors)
-        first = np.flatnonzero(np.diff(pair, prepend=-1))
-        merit = np.maximum.reduceat(rows * n_colors + (n_colors - 1 - color), first)
-        low, high = np.divmod(pair[first] if pairs is None else pairs, n)
-        return cls(
-            ids,
-            tuple(colors),
-            low.astype(np.int32),
-            high.astype(np.int32),
-            (n_colors - 1 - merit % n_colors).astype(np.int32),
-            int(np.count_nonzero(np.diff(first, append=len(pair)) > 1)),
-        )
+        n, kept = max(len(ids), 1), source != target
+        pair = np.minimum(source, target).astype(np.int64) * n + np.maximum(source, target)
+        pair, color, mixed_pairs = merge_rows(pair[kept], color[kept], len(colors))
+        if (uncolored := color < 0).any():
+            color[uncolored], colors = len(colors), (*colors, None)
+        low, high = np.divmod(pair, n)
+        return cls(ids, tuple(colors), low.astype(np.int32), high.astype(np.int32), color, mixed_pairs)
 
     def __repr__(self) -> str:
         return f"ColoredGraph({self.n_nodes:,} nodes, {self.n_edges:,} edges, {self.n_colors:,} colours)"
@@ -73,3 +65,36 @@ class ColoredGraph:
     @property
     def n_colors(self) -> int:
         return len(self.colors)
+
+
+def merge_rows(
+    pair: NDArray[np.int64], color: NDArray[np.integer], n_colors: int
+) -> tuple[NDArray[np.int64], Indices, int]:
+    """The distinct pairs in ascending order, each one's colour, and the number that had several colours.
+
+    `pair` holds any numbers that are not negative. The most frequent colour wins, and a tie goes to the first.
+    The colour −1 means none, and wins only where a pair has no other.
+    """
+    base, distinct = n_colors + 1, None
+    if (int(pair.max(initial=0)) + 1) * base >= 2**63:  # one word cannot hold both pair and colour
+        distinct, pair = np.unique(pair, return_inverse=True)
+    keys, rows = np.unique(pair * base + (n_colors - 1 - color), return_counts=True)
+    pair, earliness = np.divmod(keys, base)
+    rows[earliness == n_colors] = 0
+    first = np.flatnonzero(np.diff(pair, prepend=-1))
+    winner = np.maximum.reduceat(rows * base + earliness, first) % base
+    mixed = np.count_nonzero(np.add.reduceat(rows > 0, first, dtype=np.int64) > 1)
+    return pair[first] if distinct is None else distinct, (n_colors - 1 - winner).astype(np.int32), int(mixed)
+
+
+def read_colored(source: Any, **options: Any) -> ColoredGraph:
+    """A coloured graph from a file, table or NetworkX graph. `options` are those of `read_events`."""
+    if isinstance(source, ColoredGraph):
+        return source
+    from graphpert.graph.events import read_events  # simulations need no readers
+
+    events = read_events(source, **options)
+    graph = ColoredGraph.from_rows(events.ids, events.colors, events.source, events.target, events.color)
+    if graph.mixed_pairs:
+        log.info("Pairs with several colours, which took their most frequent: %s.", f"{graph.mixed_pairs:,}")
+    return graph

@@ -29,17 +29,19 @@ def is_dense(model: ChatterModel) -> bool:
     return pairs * (model.n_colors + 2) < 300 * (model.expected_edges + 3 * model.n)
 
 
-def simulation_cost(model: ChatterModel) -> Cost:
+def simulation_cost(model: ChatterModel, *, triangles: bool = True, scan: bool = False) -> Cost:
     n, n_colors, edges = model.n, model.n_colors, model.expected_edges
     degree = 2 * edges / n
     nanoseconds = 300 + 4 * n * (n_colors + 1) + edges * (3 + n_colors)
     counting = edges * (2 + 0.1 * degree + 2 * degree**2 / n)
-    memory = n * (200 + 40 * n_colors) + 45 * edges + 8 * math.comb(n_colors + 2, 3)
+    memory = n * (200 + 40 * n_colors) + 45 * edges
+    passes = float(triangles or scan)
     if is_dense(model):
+        passes = triangles + 3.0 * scan
         nanoseconds += n * n * (n_colors + 2) / 100
         counting = min(counting, edges * (0.7 + n / 1500) * n_colors**2 * 0.4)
         memory += n * (n + 2 * TILE) * n_colors / 8
-    return Cost((nanoseconds + counting) * 1e-9, memory)
+    return Cost((nanoseconds + passes * counting) * 1e-9, memory)
 
 
 def simulate_counts(
