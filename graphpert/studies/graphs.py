@@ -1,6 +1,8 @@
 """The `graph` parameter of a job: a file, or a random model that each replicate draws anew."""
 
+import os
 from abc import abstractmethod
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -116,10 +118,13 @@ def _choose(value: Any, info: ValidationInfo) -> Any:
     """Validate as the one member of the union that is meant, so that errors name only keys the user wrote."""
     if isinstance(value, GraphFile | GraphModel):
         return value
-    if not isinstance(value, dict):
-        return GraphFile.model_validate(value, context=info.context)
-    if "model" not in value and "path" not in value:
-        raise ValueError(f"give a file's `path`, or a `model`: one of {', '.join(MODELS)}")
+    if isinstance(value, str | os.PathLike):
+        return GraphFile.model_validate(os.fspath(value), context=info.context)
+    if not isinstance(value, dict) or not value.keys() & {"model", "path"}:
+        for key in value if isinstance(value, dict) else ():
+            if meant := get_close_matches(str(key), ("model", "path"), 1, 0.7):
+                raise ValueError(f"unknown key {key!r}; {suggest(key, meant)}")
+        raise ValueError(f"give a file's path, or a model: one of {', '.join(MODELS)}")
     chosen = MODELS.get(str(value["model"])) if "model" in value else GraphFile
     if chosen is None:
         raise ValueError(f"unknown model {value['model']!r}; {suggest(str(value['model']), MODELS)}")

@@ -8,11 +8,13 @@ The operator is the draw's pseudo-inverse, refactorised on a pattern that all dr
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from graphpert.graph.core import Floats
 from graphpert.jit import kernel
-from graphpert.perturbation.failures.lanes import (
+from graphpert.perturbation.failures.draws import Flags
+from graphpert.perturbation.failures.layout import Layout, Unsigned
+from graphpert.perturbation.failures.tridiagonal import eigenvector, largest_eigenvalue
+from graphpert.perturbation.lanes import (
     LANES,
     Lanes,
     any_positive,
@@ -23,27 +25,10 @@ from graphpert.perturbation.failures.lanes import (
     sqrt,
     store,
 )
-from graphpert.perturbation.failures.tridiagonal import eigenvector, largest_eigenvalue
 from graphpert.streams import scramble
-
-Unsigned = NDArray[np.uint32]
-Flags = NDArray[np.bool_]
 
 TOLERANCE = 1e-9
 """Of the residual, relative to the eigenvalue."""
-
-
-class Pattern(NamedTuple):
-    """A strictly lower triangle by columns, with ascending rows, that has an entry for every edge."""
-
-    start: Unsigned
-    row: Unsigned
-    place: Unsigned
-    """Each node's row and column."""
-    slot: Unsigned
-    """Each circuit's entry."""
-    filled: bool
-    """Whether the pattern is that of the factor. If not, it holds the edges alone."""
 
 
 class Workspace(NamedTuple):
@@ -57,19 +42,6 @@ class Workspace(NamedTuple):
     """The part's constant unit vector, then room for each eigenvector that is wanted."""
     tridiagonal: Floats
     """Alpha, beta, and two rows for eigenvectors, each as long as the most steps allowed."""
-
-
-@kernel
-def locate_entries(start: Unsigned, row: Unsigned, one_end: Unsigned, other_end: Unsigned) -> Unsigned:
-    slot = np.empty(len(one_end), np.uint32)
-    for i in range(len(slot)):
-        column, wanted = min(one_end[i], other_end[i]), max(one_end[i], other_end[i])
-        low, high = np.int64(start[column]), np.int64(start[column + 1])
-        while high - low > 1:
-            middle = (low + high) >> 1
-            low, high = (middle, high) if row[middle] <= wanted else (low, middle)
-        slot[i] = low
-    return slot
 
 
 @kernel
@@ -146,7 +118,7 @@ def _subtract_then_dot(x: Floats, scale: Lanes, direction: Floats, other: Floats
 
 
 @kernel
-def _lanczos_step(pattern: Pattern, work: Workspace, found: int, step: int) -> None:
+def _lanczos_step(layout: Layout, work: Workspace, found: int, step: int) -> None:
     """Normalise Lanczos vector `step`, and make the next one orthogonal to the first `found` of `known`."""
     before, now, after = work.basis[(step + 2) % 3], work.basis[step % 3], work.basis[(step + 1) % 3]
     alpha, beta = work.tridiagonal[0], work.tridiagonal[1]
@@ -157,11 +129,11 @@ def _lanczos_step(pattern: Pattern, work: Workspace, found: int, step: int) -> N
         scale = reciprocal(length)
         for i in range(len(now)):
             store(now, i, load(now, i) * scale)
-            store(after, i, load(now, i) if pattern.filled else spread(0.0))
-        if pattern.filled:
-            _solve(pattern.start, pattern.row, work.entries, work.pivots, after)
+            store(after, i, load(now, i) if layout.filled else spread(0.0))
+        if layout.filled:
+            _solve(layout.start, layout.row, work.entries, work.pivots, after)
         else:
-            _subtract_currents(pattern.start, pattern.row, work.entries, now, after)
+            _subtract_currents(layout.start, layout.row, work.entries, now, after)
         store(
             alpha,
             step,
@@ -176,7 +148,7 @@ def _lanczos_step(pattern: Pattern, work: Workspace, found: int, step: int) -> N
 
 
 @kernel
-def _next_eigenpair(pattern: Pattern, work: Workspace, found: int, wanted: Lanes, vector: bool) -> Lanes:
+def _next_eigenpair(layout: Layout, work: Workspace, found: int, wanted: Lanes, vector: bool) -> Lanes:
     """The operator's largest eigenvalue apart from those found, or NaN in a lane that does not converge.
 
     The eigenvector takes a second, identical run, which spares storing the Lanczos vectors.
@@ -194,9 +166,9 @@ def _next_eigenpair(pattern: Pattern, work: Workspace, found: int, wanted: Lanes
         for i in range(len(first)):
             noise = np.int64(scramble(np.uint64((found << 32) + i)))
             store(first, i, load(constant, i) * noise)
-        _lanczos_step(pattern, work, found, np.int64(-1))
+        _lanczos_step(layout, work, found, np.int64(-1))
         for step in range(steps if second_run else len(alpha) - 1):
-            _lanczos_step(pattern, work, found, step)
+            _lanczos_step(layout, work, found, step)
             if second_run:
                 result, now, share = work.known[found], work.basis[step % 3], load(kept, step)
                 for i in range(len(now)):
@@ -218,7 +190,7 @@ def _next_eigenpair(pattern: Pattern, work: Workspace, found: int, wanted: Lanes
 
 @kernel
 def solve_draws(
-    pattern: Pattern,
+    layout: Layout,
     work: Workspace,
     weight: Floats,
     up: Flags,
@@ -238,25 +210,23 @@ def solve_draws(
             store(entries, p, spread(0.0))
         for circuit in range(len(weight)):
             for lane in range(used):
-                entries[pattern.slot[circuit], lane] += weight[circuit] * up[first + lane, circuit]
+                entries[layout.slot[circuit], lane] += weight[circuit] * up[first + lane, circuit]
         size = spread(0.0)
         for node in range(len(constant)):
             for lane in range(LANES):
-                constant[pattern.place[node], lane] = (
-                    member[first + min(lane, used - 1), node] and lane < used
-                )
+                constant[layout.place[node], lane] = member[first + min(lane, used - 1), node] and lane < used
         for i in range(len(constant)):
             size += load(constant, i)
         for i in range(len(constant)):
             store(constant, i, load(constant, i) * reciprocal(sqrt(size)))
-        if pattern.filled:
-            _factorise(pattern.start, pattern.row, entries, work.pivots, work.basis[0])
+        if layout.filled:
+            _factorise(layout.start, layout.row, entries, work.pivots, work.basis[0])
         for index in range(count):
             wanted = size - (index + 1)
-            value = _next_eigenpair(pattern, work, index + 1, wanted, index + 1 < count or vectors.size > 0)
-            value = 1.0 / value if pattern.filled else 0.0 - value
+            value = _next_eigenpair(layout, work, index + 1, wanted, index + 1 < count or vectors.size > 0)
+            value = 1.0 / value if layout.filled else 0.0 - value
             store(lane_values, 0, if_positive(wanted, value, np.inf))
             for lane in range(used):
                 values[first + lane, index] = lane_values[0, lane]
                 for node in range(vectors.shape[1]):
-                    vectors[first + lane, node, index] = work.known[index + 1, pattern.place[node], lane]
+                    vectors[first + lane, node, index] = work.known[index + 1, layout.place[node], lane]

@@ -34,6 +34,8 @@ class Prediction:
         bounds = [int(start) for start in starts[1 : np.searchsorted(starts, k) + 1]]
         self.values = pairs.values[1:k]
         self.vectors = pairs.vectors[:, 1 : bounds[-1]]
+        self.is_exact = bounds == [1, n]
+        """Whether all positive eigenvalues are equal, as in a complete graph, so that first order is exact."""
         self._graph = graph
         self._spaces = [
             (low - 1, high - 1) for low, high in pairwise(bounds if self.complete else bounds[:-1])

@@ -12,12 +12,15 @@ import numpy as np
 
 from graphpert.graph.core import Floats, Graph, Indices
 from graphpert.perturbation.failures.draws import Flags, largest_parts
-from graphpert.perturbation.failures.lanczos import Pattern, Workspace, locate_entries, solve_draws
-from graphpert.perturbation.failures.lanes import LANES, lane_array
+from graphpert.perturbation.failures.lanczos import Workspace, solve_draws
+from graphpert.perturbation.failures.layout import edge_layout, factor_layout
+from graphpert.perturbation.lanes import LANES, lane_array
 from graphpert.perturbation.spectrum import lowest_eigenpairs
 
+SMALL_NODES = 128
+"""Up to this size, even a dense factor is the quickest way."""
+
 _STEPS_WITH_FACTOR = 400
-_MOST_ENTRIES = 1 << 24  # of a factor: 1 GB in lanes
 _MOST_STEPS = 4000  # expected without a factor; beyond it, a preconditioned solve of each draw is quicker
 
 
@@ -56,28 +59,17 @@ class FailureSolver:
 
     def __init__(self, graph: Graph, lambda2: float | None = None) -> None:
         self.graph = graph
-        single = len(graph.circuit_weight) == graph.n_edges
-        self.source = graph.source if single else graph.source[graph.circuit_edge]
+        self.source = graph.source[graph.circuit_edge]
         """The lower node of each circuit."""
-        self.target = graph.target if single else graph.target[graph.circuit_edge]
+        self.target = graph.target[graph.circuit_edge]
         self._scale = 2.0 ** (math.frexp(graph.circuit_weight.max())[1] - 1)
         self._weight = graph.circuit_weight / self._scale
-        self._pattern: Pattern | None = None
         n = graph.n_nodes
-        steps = math.inf if n <= 128 else self._steps_without_factor(lambda2)
-        work = steps * (2 * graph.n_edges + 5 * n)
-        if factor := _elimination(graph, work, _MOST_ENTRIES):
-            order, start, row = factor
-            place = np.empty(n, np.uint32)
-            place[order] = np.arange(n)
-            self._pattern, self._steps = (
-                self._lay_out(start, row, place, True),
-                min(_STEPS_WITH_FACTOR, 2 * n + 2),
-            )
-        elif steps <= _MOST_STEPS:
-            start = np.searchsorted(graph.source, np.arange(n + 1))
-            self._pattern = self._lay_out(start, graph.target, np.arange(n, dtype=np.uint32), False)
-            self._steps = int(6 * steps)
+        steps = math.inf if n <= SMALL_NODES else self._steps_without_factor(lambda2)
+        self._layout = factor_layout(graph, min(steps, 1e6) * (2 * graph.n_edges + 5 * n))
+        self._steps = min(_STEPS_WITH_FACTOR, 2 * n + 2)
+        if self._layout is None and steps <= _MOST_STEPS:
+            self._layout, self._steps = edge_layout(graph), int(6 * steps)
 
     def solve(self, up: Flags, *, count: int = 1, vectors: bool = False) -> Survivors:
         """The `count` lowest positive eigenvalues of each draw's largest part, and perhaps their vectors.
@@ -92,12 +84,12 @@ class FailureSolver:
             )
         member, size, parts = largest_parts(n, self.source, self.target, up)
         values, found = np.full((len(up), count), np.nan), np.zeros((len(up), n * vectors, count))
-        if self._pattern is not None:
-            heights = (len(self._pattern.row), n, 3 * n, (count + 1) * n, 4 * self._steps)
+        if self._layout is not None:
+            heights = (len(self._layout.row), n, 3 * n, (count + 1) * n, 4 * self._steps)
             entries, pivots, basis, known, tridiagonal = map(lane_array, heights)
             basis, known = basis.reshape(3, n, LANES), known.reshape(-1, n, LANES)
             work = Workspace(entries, pivots, basis, known, tridiagonal.reshape(4, -1, LANES))
-            solve_draws(self._pattern, work, self._weight, up, member, values, found)
+            solve_draws(self._layout, work, self._weight, up, member, values, found)
             values *= self._scale
         for draw in np.isnan(values).any(axis=1).nonzero()[0]:
             values[draw], found[draw] = np.inf, 0
@@ -119,23 +111,3 @@ class FailureSolver:
             lambda2 = lowest_eigenpairs(self.graph, 2, whole=False).values[1]
         degree = sum(np.bincount(end, self._weight, self.graph.n_nodes) for end in (self.source, self.target))
         return 80 + 12 * math.sqrt(2 * np.max(degree) / (lambda2 / self._scale))
-
-    def _lay_out(self, start: np.ndarray, row: np.ndarray, place: np.ndarray, filled: bool) -> Pattern:
-        start, row = start.astype(np.uint32), row.astype(np.uint32)
-        return Pattern(
-            start, row, place, locate_entries(start, row, place[self.source], place[self.target]), filled
-        )
-
-
-def _elimination(graph: Graph, work: float, entries: int) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    import scipy.sparse as sp
-    from scipy.sparse.linalg import splu
-
-    links = (graph.adjacency != 0) * 1.0
-    matrix = sp.diags_array(links.sum(axis=1) + 1e-6) - links
-    factor = splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    lower = sp.tril(factor.L, -1, format="csc")
-    lower.sort_indices()
-    if lower.nnz > entries or (np.diff(lower.indptr) ** 2.0).sum() / 2 + 40 * lower.nnz > work:
-        return None
-    return np.argsort(factor.perm_c), lower.indptr, lower.indices

@@ -5,7 +5,7 @@ The matrix has `size` rows, with alpha[j] on the diagonal and beta[j] ≥ 0 betw
 
 from graphpert.graph.core import Floats
 from graphpert.jit import kernel
-from graphpert.perturbation.failures.lanes import (
+from graphpert.perturbation.lanes import (
     Lanes,
     any_positive,
     if_positive,
