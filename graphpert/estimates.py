@@ -88,7 +88,7 @@ def order_statistics(
             batches.append(batch)
         count += len(batch)
     wanted = np.clip(ranks(count) if callable(ranks) else np.asarray(ranks), 0, max(count - 1, 0)).astype(int)
-    sample = np.concatenate(batches or [[]], dtype=np.float64)
+    sample = np.concatenate(batches or [np.empty(0)], dtype=np.float64)
     shape = (len(wanted), *sample.shape[1:])
     if count == 0:
         return np.full(shape, np.nan)

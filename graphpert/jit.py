@@ -27,10 +27,10 @@ def kernel(function: Any = None, *, inline: bool = False, reorder: bool = False)
     """
     if function is None:
         return functools.partial(kernel, inline=inline, reorder=reorder)
-    compiled = numba.njit(
+    compiled: Any = numba.njit(
         nogil=True, error_model="numpy", forceinline=inline, fastmath=_REORDERING if reorder else False
     )(function)
-    if is_jitted(compiled):
+    if hasattr(compiled, "py_func"):  # not so under NUMBA_DISABLE_JIT
         with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process instead
             compiled._cache = _KernelCache(function)
     return compiled

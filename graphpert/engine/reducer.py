@@ -64,7 +64,7 @@ def summarise(
             ]
             yield Task("reduce", partial(reduce_cells, context, work), group)
 
-    reduced = {}
+    reduced: dict[int, Reduced] = {}
     with progress("Reducing", len(wanted)) as advance:
         for task, outcome in executor.map(tasks()):
             advance(len(task.subject))

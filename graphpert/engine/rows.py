@@ -55,7 +55,7 @@ class StoredRows:
             path = f"{table}/{piece.part}"
             if piece.stop > self.limit and "replicate" in schema.names:
                 numbers = _slices(self.folder, path, ("replicate",), first, count)
-                count = sum(np.count_nonzero(chunk[0].to_numpy() < self.limit) for chunk in numbers)
+                count = sum(int(np.searchsorted(chunk[0].to_numpy(), self.limit)) for chunk in numbers)
             yield from _slices(self.folder, path, names, first, count)
 
 

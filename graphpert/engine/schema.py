@@ -1,11 +1,11 @@
 """Fixed table schemas whose columns carry their meaning."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-Columns = pa.Table | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+Columns: TypeAlias = pa.Table | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 """Rows as a study returns them: an Arrow table, columns by name, or a list of rows."""
 
 

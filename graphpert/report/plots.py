@@ -15,6 +15,7 @@ import pyarrow as pa
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 
 from graphpert.report.text import format_value
@@ -37,7 +38,7 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a name such as $a_{$ is text; write formulas in Unicode
     "text.usetex": False,
     "axes.formatter.use_mathtext": False,
-    "axes.prop_cycle": mpl.cycler(color=COLORS),
+    "axes.prop_cycle": cycler(color=COLORS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "image.cmap": COLORMAP,
@@ -151,7 +152,7 @@ def sweep(axes: Axes, table: pa.Table, y: str, varying: Sequence[str], by: Seque
     chosen = _spread(list(curves), 2 * len(COLORS))
     for number, name in enumerate(chosen):
         points = sorted(curves[name], key=lambda row: row[x])
-        xs, ys, ses = ([row.get(column) for row in points] for column in (x, y, se))
+        xs, ys, ses = (np.array([row.get(column) for row in points], float) for column in (x, y, se))
         lap, shade = divmod(number, len(COLORS))
         marker = MARKERS[shade] if len(points) <= 25 else ""
         band(axes, xs, ys, ses, name, color=COLORS[shade], linestyle=("-", "--")[lap], marker=marker)
