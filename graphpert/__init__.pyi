@@ -1,5 +1,13 @@
+from .chatter.cliques import clique_classes as clique_classes
 from .chatter.cliques import clique_counts as clique_counts
+from .chatter.colored import ColoredGraph as ColoredGraph
+from .chatter.design import approximate_power as approximate_power
+from .chatter.design import best_weights as best_weights
+from .chatter.design import smallest_detectable as smallest_detectable
+from .chatter.models import ChatterModel as ChatterModel
+from .chatter.moments import count_moments as count_moments
 from .chatter.observed import chatter_test as chatter_test
+from .chatter.simulate import chatter_graph as chatter_graph
 from .diffusion.clusterer import LocalClusterer as LocalClusterer
 from .diffusion.flow import flow_diffusion as flow_diffusion
 from .engine.results import Run as Run

@@ -47,7 +47,11 @@ class _KernelCache(FunctionCache):
         return super()._index_key(sig, codegen), _sources_digest(self._module)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        loaded = super().load_overload(sig, target_context)
+        try:
+            loaded = super().load_overload(sig, target_context)
+        except (ImportError, AttributeError):  # an earlier release's index names a type that is gone
+            loaded = None
+            self.flush()
         if loaded is None:
             _announce_compilation()
         return loaded

@@ -100,7 +100,8 @@ def _power_label(value: float, _position: object = None) -> str:
 
 
 def _narrow_label(span: float) -> ticker.FuncFormatter:
-    return ticker.FuncFormatter(lambda value, _: _power_label(value) * (span < 3 or f"{value:e}"[0] in "235"))
+    digits = "123456789" if span < 3 else "235"
+    return ticker.FuncFormatter(lambda value, _: _power_label(value) if f"{value:e}"[0] in digits else "")
 
 
 def band(
