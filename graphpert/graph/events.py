@@ -1,6 +1,7 @@
 """Reading who talked to whom, about what and when."""
 
 import logging
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,7 +66,8 @@ def read_events(data: Any, /, **options: Any) -> Events:
     time
         The column of times. Without it no times are read.
     time_format
-        "day-first", "month-first", a unit since 1970 ("s", "ms", "us", "ns") or a `strptime` pattern.
+        "day-first", "month-first", a unit since 1970 ("s", "ms", "us", "ns"), "excel" for a
+        spreadsheet's day numbers, or a `strptime` pattern.
     timezone
         The zone of times that state none. The default is UTC.
     source, target, where, encoding, separator, decimal, header, comment, sheet, node_id
@@ -88,7 +90,7 @@ def read_events(data: Any, /, **options: Any) -> Events:
     ends = find_ends(table, settings, [color_column, time_column, weight_column])
     if settings.color is None and not table.has_header:
         later = (c for c in table.filled if c > max(ends) and c != time_column)
-        color_column = next((c for c in later if not all(map(is_date, table.sample(c)))), None)
+        color_column = next((c for c in later if _could_be_colors(table.sample(c))), None)
     weights = None if weight_column in (None, color_column) else NumberColumn(weight_column or 0)
 
     edges = EdgeRows(table, ends, settings.where)
@@ -121,6 +123,11 @@ def read_events(data: Any, /, **options: Any) -> Events:
     sizes = f"{counted(len(source), 'row')}, {counted(len(ids), 'node')}, {counted(len(colors), 'colour')}"
     log.info("Read %s: %s.", table.name, "; ".join([sizes, *notes]))
     return Events(ids, source, target, color, tuple(colors), time)
+
+
+def _could_be_colors(sample: list[str]) -> bool:
+    """Dates, Unix times and fractional weights are not."""
+    return not any(is_date(value) or re.fullmatch(r"\d{9,}|\d*[.,]\d*[1-9]\d*", value) for value in sample)
 
 
 def _has_color(rows: Rows, column: int, missing: tuple[str, ...]) -> NDArray[np.bool_]:

@@ -1,6 +1,7 @@
 """Node ids: int64 if all are plain integers, else the text that the user wrote."""
 
 import bisect
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,7 +18,8 @@ MAX_NODES = 2**31 - 1
 def id_text(value: Any) -> str:
     """How a Python value is written as an id. Equal numbers, such as 7 and 7.0, are written alike."""
     value = _plain(value)
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return unicodedata.normalize("NFC", text)
 
 
 def _plain(value: Any) -> Any:
@@ -30,19 +32,31 @@ def _plain(value: Any) -> Any:
 
 def id_array(values: Iterable[Any]) -> pa.Array:
     """Python values as ids."""
+    values = list(values)
+    if set(map(type, values)) == {int} and max(map(abs, values)) < 2**63:
+        return pa.array(values, pa.int64())
     return as_ids(pa.array([v if type(v) is str else id_text(v) for v in values], pa.string()))
 
 
 def as_ids(values: pa.Array) -> pa.Array:
     """A column without nulls as int64 if it holds only plain integers, and otherwise as text."""
     if pa.types.is_string(values.type):
-        return _plain_integers(values) or values
+        return _plain_integers(values) or _composed(values)
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
         try:
             return values.cast(pa.int64())
         except pa.ArrowInvalid:  # fractions, or too large
             pass
     return id_array(values.to_pylist())
+
+
+def _composed(text: pa.Array) -> pa.Array:
+    """Some systems store é as e and an accent. It is the same name."""
+    accented = pc.invert(pc.string_is_ascii(text))
+    if not accented.true_count:
+        return text
+    composed = [unicodedata.normalize("NFC", value) for value in text.filter(accented).to_pylist()]
+    return pc.replace_with_mask(text, accented, pa.array(composed))
 
 
 def _plain_integers(text: pa.Array) -> pa.Array | None:
@@ -112,11 +126,11 @@ class Numbering:
                 return pa.array(np.flatnonzero(present)), self._renumber(present.cumsum(dtype=np.int32) - 1)
             parts.clear()
             self._start_hashing(pa.int64())
-        known = self._flush()
-        order = pc.sort_indices(known).to_numpy()
-        number = np.empty(len(order), np.int32)
-        number[order] = np.arange(len(order), dtype=np.int32)
-        return known.take(order), self._renumber(number)
+        known = as_ids(self._flush())
+        number = (pc.rank(known, tiebreaker="dense").to_numpy() - 1).astype(np.int32)
+        position = np.empty(int(number.max(initial=-1)) + 1, np.int64)
+        position[number] = np.arange(len(number))
+        return known.take(position), self._renumber(number)
 
     def _start_hashing(self, dtype: pa.DataType) -> None:
         self._known = pa.nulls(0, dtype)

@@ -102,7 +102,7 @@ def read_node_table(data: Any, /, *, what: str = "positions", **options: Any) ->
         for rows in Selection(opened, settings.where).batches([node or 0]):
             count += len(rows)
             if node is not None:
-                numbering.add(0, rows.required(node, "the node"))
+                numbering.add(0, rows.ids(node))
         ids = pa.array(np.arange(count)) if node is None else numbering.finish()[0]
     return ids, _values(opened, ids, settings, what, np.ones(len(ids), bool))
 
@@ -196,14 +196,14 @@ def _listed_nodes(table: Table, ids: pa.Array, settings: NodeOptions) -> NDArray
         [c for c in table.filled if names.simplify(table.names[c]) != "index"] if node is None else [node]
     )
     if table.has_header or len(table.head) > 1:
-        fitting = [c for c in columns[:20] if (locate(ids, id_array(table.sample(c))) >= 0).all()]
+        fitting = [c for c in columns[:20] if (locate(ids, table.id_sample(c)) >= 0).all()]
         if len(fitting) > 1:
             raise table.error(f"which of {table.listing(fitting)} lists the nodes? {names.CHOOSE_NODE}")
         columns = fitting or columns[:1]
     found = []
     for rows in Selection(table, settings.where).batches(columns):
         for column in columns:
-            wanted = as_ids(rows.required(column, "the node"))
+            wanted = as_ids(rows.ids(column))
             found.append(locate(ids, wanted))
             if (unknown := found[-1] < 0).any():
                 row = int(unknown.argmax())

@@ -88,7 +88,7 @@ class EventOptions(EdgeOptions):
     )
     time: str | None = _option("The column of times.", "COL")
     time_format: str | None = _option(
-        "How times are written: day-first, month-first, s, ms, us or ns (since 1970), or a pattern such as "
+        "How times are written: day-first, month-first, s, ms, us or ns (since 1970), excel, or a pattern like "
         "%d.%m.%y. Default: found from the column.",
         "FORMAT",
     )

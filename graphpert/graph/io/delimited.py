@@ -16,6 +16,7 @@ import pyarrow.csv
 from graphpert.errors import InputError
 from graphpert.graph.io.files import File
 from graphpert.graph.io.header import Cells, find_start, named_header, usual_width
+from graphpert.graph.io.names import SHEET_ERRORS
 from graphpert.graph.io.numbers import is_number
 from graphpert.graph.io.table import Batch, Table
 from graphpert.graph.options import TableOptions
@@ -27,6 +28,8 @@ GAPS = "  "
 
 _BLOCK = 1 << 22
 _HEAD_ROWS = 200
+_COMMENT = f"(?!{'|'.join(map(re.escape, SHEET_ERRORS))})[#%]"
+_BARE_COMMENT = r"[#%](?!\w)"
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
 
 
@@ -67,9 +70,17 @@ class Dialect:
 
 
 def _blank_comments(text: str, comment: str) -> str:
-    if not comment or (comment.startswith("[#%]") and "#" not in text and "%" not in text):
+    if not comment or (comment in (_COMMENT, _BARE_COMMENT) and "#" not in text and "%" not in text):
         return text
     return re.sub(rf"\n[ \t]*(?:{comment}).*", "\n", "\n" + text)[1:]
+
+
+def _doubtful_comment(block: str, dialect: Dialect, width: int) -> str | None:
+    """Among named nodes, a line such as `#news,anna` that has just the cells of a row."""
+    if dialect.separator in (SPACES, GAPS) or "#" not in block:
+        return None
+    lines = re.findall(rf"\n((?={_COMMENT})#[^\W\d].*)", "\n" + block)
+    return next((line for line in lines if line.count(dialect.separator) == width - 1 > 0), None)
 
 
 def _single_spaces(text: str) -> str:
@@ -87,12 +98,14 @@ def _single_spaces(text: str) -> str:
 def _find_comment(text: str, options: TableOptions) -> str:
     if options.comment is not None:
         return "" if options.comment in ("", "none") else "|".join(map(re.escape, options.comment))
+    if not re.search(r"#\w", text):
+        return _COMMENT
     # Hashtags are ids. They show themselves by standing in a second column too, or by starting most lines.
     lines = [line.strip() for line in text.split("\n") if re.match(r"\s*([^#%\s]|#\w)", line)]
     tagged = [line.startswith("#") for line in lines]
     second = any(re.match(r'(#?[^#,;|\t]+[,;|\t] *"?|\S+ +)#\w', line) for line in lines)
     throughout = bool(tagged) and sum(tagged[len(tagged) // 2 :]) > len(tagged) / 4
-    return r"[#%](?!\w)" if second or throughout else "[#%]"
+    return _BARE_COMMENT if second or throughout else _COMMENT
 
 
 def _find_separator(text: str, comment: str, options: TableOptions) -> str:
@@ -159,7 +172,8 @@ def _commented_header(text: str, dialect: Dialect, width: int, options: TableOpt
     return None
 
 
-def read_delimited(file: File, options: TableOptions) -> Table:
+def _head(file: File, options: TableOptions) -> tuple[str, str]:
+    """The lines up to the first few hundred that are no comments, and the pattern of a comment."""
     with file.text(options.encoding) as stream:
         text = stream.read(1 << 16) + stream.readline()
         comment = _find_comment(text, options)
@@ -167,13 +181,20 @@ def read_delimited(file: File, options: TableOptions) -> Table:
             text += more + stream.readline()
     if "\0" in text:
         raise file.error("this is not text in a known format; if it is UTF-16, use --encoding utf-16")
+    enough = re.match(rf"(?:(?:[#%].*|[^\w\n]*)\n)*+(?:.*\n){{{2 * _HEAD_ROWS}}}", text)
+    return enough[0] if enough else text, comment
+
+
+def read_delimited(file: File, options: TableOptions) -> Table:
+    text, comment = _head(file, options)
     dialect = Dialect(_find_separator(text, comment, options), comment)
     numbered = dialect.rows(text)
     if not numbered:
         raise file.error("the file is empty" if not text.strip() else "the file has no rows of data")
     rows = [cells for _, cells in numbered]
     start = find_start(rows, options)
-    skip, body = numbered[start.row][0], rows[start.row + start.has_header :]
+    body = rows[(first := start.first_data(rows)) :]
+    skip = numbered[first][0] if body else 0
     width = len(rows[start.row])
     header = rows[start.row] if start.has_header else None
     if header is None and options.header is None:
@@ -184,15 +205,19 @@ def read_delimited(file: File, options: TableOptions) -> Table:
         if not any(cell for row in (header, *body) for cell in row[min(usual, width) :]):
             header, width = [*header, *[""] * usual][:usual], usual
     names = list(header or [""] * width)
+    doubtful = options.comment is None and comment == _COMMENT and not all(is_number(row[0]) for row in body)
 
     def read(columns: Sequence[int]) -> Iterator[Batch]:
         with file.text(options.encoding) as stream:
             for _ in range(skip):
                 stream.readline()
-            if start.has_header:
-                next(csv.reader(stream, delimiter=dialect.delimiter, skipinitialspace=True))
-            row = skip + start.has_header + 1
-            for block in _blocks(stream):
+            row = skip + 1
+            for block in _blocks(stream) if body else ():
+                if doubtful and (line := _doubtful_comment(block, dialect, width)):
+                    raise file.error(
+                        f"the line {line[:80]!r} is ambiguous: it could be a comment or data. "
+                        f"Settle it with --comment '{line[0]}' or --comment none"
+                    )
                 batch, row = _parse(
                     dialect.tidy(block), row, dialect.delimiter, names, columns, file.error_at
                 )

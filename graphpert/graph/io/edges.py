@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
@@ -13,6 +14,7 @@ from graphpert.errors import InputError
 from graphpert.graph.ids import MAX_NODES, Numbering
 from graphpert.graph.io import names
 from graphpert.graph.io.conditions import Selection
+from graphpert.graph.io.edge_forms import as_adjacency
 from graphpert.graph.io.header import is_date
 from graphpert.graph.io.networks import network_table
 from graphpert.graph.io.sources import open_input
@@ -26,7 +28,10 @@ _BYTES_PER_NODE = 40
 
 def open_edges(source: Any, options: EdgeOptions) -> Table:
     opened = open_input(source, options)
-    return _matrix_edges(opened) if isinstance(opened, Matrix) else opened
+    if isinstance(opened, Matrix):
+        return _matrix_edges(opened)
+    adjacency = None if options.source or options.target else as_adjacency(opened)
+    return _matrix_edges(*adjacency) if adjacency else opened
 
 
 def _matrix_edges(matrix: Matrix, ids: pa.Array | None = None) -> Table:
@@ -124,7 +129,7 @@ class EdgeRows:
     def batches(self, columns: Iterable[int | None]) -> Iterator[Rows]:
         for rows in self._selection.batches([*self.ends, *(c for c in columns if c is not None)]):
             for side, column in enumerate(self.ends):
-                self._numbering.add(side, rows.required(column, "a node"))
+                self._numbering.add(side, rows.ids(column))
             self.count += len(rows)
             require_memory(
                 _BYTES_PER_ROW * self.count, f"{self.table.name}: reading its first {self.count:,} rows"
@@ -142,6 +147,10 @@ class EdgeRows:
         ids, (source, target, declared) = self._numbering.finish()
         if not len(ids):
             raise self.table.error("there are no edges")
+        if ids.type == pa.string() and (faults := pc.is_in(ids, pa.array(names.SHEET_ERRORS))).true_count:
+            raise self.table.error(
+                f"a node is missing: a spreadsheet left {ids.filter(faults)[0]} in its place"
+            )
         if self.table.maybe_header and not self._selection.dropped:
             self._check_first_row(ids, source, target)
         return ids, source, target, declared

@@ -22,6 +22,18 @@ class Start:
     has_header: bool
     maybe_header: bool = False
 
+    def first_data(self, rows: Sequence[Cells]) -> int:
+        """The position of the first row of data, past any rule or units below the header."""
+        first = self.row + self.has_header
+        while self.has_header and first < len(rows) - 1 and _are_units(rows[first]):
+            first += 1
+        return first
+
+
+def _are_units(row: Cells) -> bool:
+    marked = [bool(re.fullmatch(r"[-=]*|[(\[][^\d,]*[)\]]", cell)) for cell in row]
+    return all(marked) or (row.count("-") >= 2 and not any(map(_is_value, row)))
+
 
 def is_date(text: str) -> bool:
     return _DATE.fullmatch(text) is not None
@@ -96,7 +108,7 @@ def _is_title(row: Cells, below: Sequence[Cells]) -> bool:
     filled = usual_width([[cell for cell in cells if cell] for cells in below])
     if len(cells) == 1 and filled > 1:
         return True
-    if abs(len(row) - usual_width(below)) > 0:
+    if len(row) != usual_width(below):
         # One short of the rows below is a header that lacks a name, unless a header follows.
         return (
             len(row) != usual_width(below) - 1 or bool(_is_header(below[0], below[1:])) or not _has_name(row)

@@ -19,6 +19,8 @@ AXES = (  # the names of x and y pair up
 )
 ROW_NUMBER = ("", "unnamed0", "index", "indexlevel0", "id", "edgeid", "row", "no", "key")
 
+SHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")
+
 CHOOSE_NODE = "Call it node, or name it with the file's node option"
 CHOOSE_COLUMNS = "the file's columns option"
 

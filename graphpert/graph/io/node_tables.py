@@ -119,8 +119,8 @@ def node_column(table: Table, ids: pa.Array | None, settings: NodeOptions, what:
     words = {column: names.simplify(table.names[column]) for column in table.filled}
 
     def share(column: int) -> float:
-        sample = table.sample(column)
-        return float(np.mean(locate(ids, id_array(sample)) >= 0)) if sample and ids is not None else 0.0
+        sample = table.id_sample(column)
+        return float(np.mean(locate(ids, sample) >= 0)) if len(sample) and ids is not None else 0.0
 
     if usual := [column for name in names.NODE for column, word in words.items() if word == name]:
         # Gephi and graph files keep a name beside the id, and the edges may use either.
@@ -178,6 +178,8 @@ def value_columns(table: Table, node: int | None, settings: NodeOptions, what: s
                 f"which of {table.listing(columns)} are the coordinates? "
                 f"Call them x and y, or name them with {names.CHOOSE_COLUMNS}"
             )
+        if len(columns) == 1 and table.sample(columns[0]):
+            raise table.error(f"positions need two coordinates, but there is only {table.listing(columns)}")
     elif table.has_header:  # a node's name is no attribute
         columns = [c for c in columns if names.simplify(table.names[c]) not in names.NODE]
     if not columns:
@@ -191,7 +193,9 @@ def label_column(table: Table, node: int | None, settings: NodeOptions) -> int:
         usual = [c for name in names.LABEL for c in columns if names.simplify(table.names[c]) == name]
         # A label that each node has to itself is a name.
         columns = [c for c in usual if len(set(table.sample(c))) < len(table.head)][:1] or columns
-    if len(columns) != 1:
+    if not columns:
+        raise table.error("there are no labels")
+    if len(columns) > 1:
         raise table.error(
             f"which of {table.listing()} holds the labels? Name one with {names.CHOOSE_COLUMNS}"
         )
@@ -219,7 +223,7 @@ def rows_by_node(
     if node is None:
         order = _row_numbers(table.name, len(rows), ids, what)
     else:
-        numbers = locate(ids, as_ids(rows.required(node, "the node")))
+        numbers = locate(ids, as_ids(rows.ids(node)))
         listed = np.flatnonzero(numbers >= 0)
         order = np.full(len(ids), -1)
         order[numbers[listed[::-1]]] = listed[::-1]

@@ -1,5 +1,6 @@
 """Numbers, as people write them."""
 
+import contextlib
 import re
 from collections.abc import Callable
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from graphpert.graph.io.table import Rows
 
-_NUMBER = re.compile(r"[+\-−]?(\d[\d.,'’\xa0\u202f]*|[.,]\d+)([eE][+-]?\d+)?%?")
+_NUMBER = re.compile(r"[+\-−]?(\d+([.,'’\xa0\u202f]\d+)*\.?|[.,]\d+)([eE][+-]?\d+)?%?")
 _GAPS = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
 _SPACERS = "[ '’\xa0\u202f]"
 
@@ -61,11 +62,14 @@ class NumberColumn:
 
     def _parse_text(self, rows: Rows, text: pa.Array) -> pa.Array:
         mark = rows.table.decimal or self._mark
-        if mark == "." or (mark is None and rows.table.separator != ";"):
-            try:
-                return text.cast(pa.float64())
-            except pa.ArrowInvalid:
-                pass
+        plain: pa.Array | None = text
+        if mark == "," or (mark is None and rows.table.separator == ";"):
+            marked = pc.match_substring(text, ".").true_count
+            plain = None if marked else pc.replace_substring(text, ",", ".") if mark else text
+        if plain is not None:
+            with contextlib.suppress(pa.ArrowInvalid):
+                plain[:100].cast(pa.float64())  # failing is slow, so fail early
+                return plain.cast(pa.float64())
         self._mark = mark = mark or self._find_mark(rows, text)
         mark = mark or "."
         text = pc.if_else(pc.match_substring_regex(text, _written_with(mark)), text, None)

@@ -65,7 +65,7 @@ def _by_reading(
 ) -> tuple[list[str], Floats]:
     """Times that are numbers or ISO dates are sorted. Others stay in the order in which they first appear."""
     rows = all_rows(table, [node, time, value], settings, "signals")
-    owner = locate(ids, as_ids(rows.required(node, "the node")))
+    owner = locate(ids, as_ids(rows.ids(node)))
     rows, owner = rows.filter(owner >= 0), owner[owner >= 0]
     encoded = rows.required(time, "the time").dictionary_encode()
     labels, step = list(map(str, encoded.dictionary.to_pylist())), encoded.indices.to_numpy()

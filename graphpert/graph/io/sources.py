@@ -16,11 +16,12 @@ import scipy.sparse as sp
 from graphpert.errors import InputError
 from graphpert.graph.core import Graph
 from graphpert.graph.io.delimited import read_delimited
+from graphpert.graph.io.edge_forms import read_attribute_lists, with_two_sides
 from graphpert.graph.io.files import File
 from graphpert.graph.io.networks import from_graph, from_networkx, python_column, read_network
 from graphpert.graph.io.table import Matrix, Table, arrow_table, batched_table
 from graphpert.graph.io.workbooks import read_workbook
-from graphpert.graph.options import TableOptions
+from graphpert.graph.options import NodeOptions, TableOptions
 from graphpert.limits import require_memory
 from graphpert.locations import file_system
 
@@ -53,7 +54,7 @@ def open_input(source: Any, options: TableOptions) -> Table | Matrix:
     if (networkx := sys.modules.get("networkx")) and isinstance(source, networkx.Graph):
         return from_networkx(source)
     if (pandas := sys.modules.get("pandas")) and isinstance(source, pandas.DataFrame | pandas.Series):
-        return _from_pandas(pandas.DataFrame(source))
+        return _from_pandas(pandas.DataFrame(source), options)
     if hasattr(source, "__arrow_c_stream__"):
         return arrow_table("the table", pa.table(source))
     if isinstance(source, np.ndarray):
@@ -78,7 +79,7 @@ def _equally_long(items: Iterable[Any]) -> bool:
     return len(lengths) == 1 and 0 not in lengths
 
 
-def _from_pandas(frame: Any) -> Table:
+def _from_pandas(frame: Any, options: TableOptions) -> Table:
     def column(values: Any) -> pa.Array:
         try:
             return pa.array(values)
@@ -87,20 +88,16 @@ def _from_pandas(frame: Any) -> Table:
 
     names = [str(name) for name in frame.columns]
     columns = [column(values) for _, values in frame.items()]
-    has_header = list(frame.columns) != list(range(len(names)))
     index = frame.index
-    if has_header or not np.array_equal(index, np.arange(len(index))):
-        # The index comes last, under no name if it has none. It may hold the ids.
-        levels = (
-            [index.get_level_values(n) for n in range(index.nlevels)]
-            if all(index.names)
-            else [index.to_flat_index()]
-        )
-        for level in levels:
-            if level.name not in frame.columns:
-                names.append(str(level.name or "index"))
-                columns.append(column(level))
-        has_header = True
+    if len(names) > 1 and list(frame.columns) == list(index[: len(names) + 1]) != list(range(len(names))):
+        names, columns = ["", *names], [column(index.to_flat_index()), *columns]  # an adjacency matrix
+    elif all(index.names):
+        levels = [name for name in index.names if name not in frame.columns]
+        names += map(str, levels)
+        columns += [column(index.get_level_values(name)) for name in levels]
+    elif isinstance(options, NodeOptions):  # the index may hold the ids
+        names, columns = [*names, "index"], [*columns, column(index.to_flat_index())]
+    has_header = names != list(map(str, range(len(names))))
     return arrow_table("the table", pa.table(columns, names=names), has_header=has_header)
 
 
@@ -122,15 +119,20 @@ def _open_file(file: File, options: TableOptions) -> Table | Matrix:
         raise file.error("pickles can run code, so they are never read; save it as CSV, Parquet or .npz")
     with file.text(options.encoding) as text:
         head = text.read(1 << 14)
+    if not head:
+        raise file.error("the file is empty")
     if re.match(r"(?i)\s*%+\s*MatrixMarket", head) or re.search(r"(?i)\.mtx(\.gz)?$", file.name):
         return _read_matrix_market(file, options)
     for form, pattern in _NETWORKS.items():
-        if re.search(pattern, head):
+        if re.search(pattern, head) or re.search(rf"(?i)\.{form}(\.gz)?$", file.name):
             return read_network(file, form, options)
     for pattern, form in _UNREAD.items():
         if re.search(pattern, head):
             raise file.error(f"this is {form}, which is not a supported format; save it as CSV or GraphML")
-    return read_delimited(file, options)
+    if re.match(r"(\s*#.*\n)*\s*[^{\n]+[ \t,]\{('.*)?\}\s*(\n|$)", head) and options.separator is None:
+        return read_attribute_lists(file, head, options)
+    table = read_delimited(file, options)
+    return with_two_sides(table) if re.match(r"% bip\b", head) else table
 
 
 def _load_array(file: File, stream: Any) -> np.ndarray:

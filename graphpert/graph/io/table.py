@@ -1,5 +1,6 @@
 """Rows and columns from any source, read in batches that know where their rows came from."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from graphpert.errors import InputError, suggest
+from graphpert.graph.ids import id_array
 from graphpert.graph.io.names import simplify
+
+_FLOAT = r"-?(?:(?:0|[1-9]\d{0,14})\.0+|\d(?:\.\d+)?[eE]\+(?:0\d|1[0-4]))"
 
 Batch = tuple[dict[int, pa.Array], NDArray[np.int64]]
 """Columns by position, and the number that the user would give each row."""
@@ -55,6 +59,16 @@ class Table:
 
     def sample(self, column: int) -> list[str]:
         return [row[column] for row in self.head if column < len(row) and row[column]]
+
+    def writes_floats(self, column: int) -> bool:
+        """Whether a column of ids was saved as floats, as pandas and numpy.savetxt do: 7.0 for 7."""
+        sample = self.sample(column)
+        return bool(sample) and all(re.fullmatch(_FLOAT, v) and float(v).is_integer() for v in sample)
+
+    def id_sample(self, column: int) -> pa.Array:
+        return id_array(
+            map(float, self.sample(column)) if self.writes_floats(column) else self.sample(column)
+        )
 
     @cached_property
     def filled(self) -> list[int]:
@@ -139,6 +153,17 @@ class Rows:
             raise self.error(int(missing.argmax()), f"{what} is missing from {self.table.label(column)}")
         return self.columns[column]
 
+    def ids(self, column: int) -> pa.Array:
+        """A column of nodes."""
+        values = self.required(column, "a node")
+        if pa.types.is_string(values.type) and self.table.writes_floats(column):
+            floats = pc.if_else(pc.match_substring_regex(values, f"^{_FLOAT}$"), values, None).cast(
+                pa.float64()
+            )
+            whole = pc.if_else(pc.equal(pc.floor(floats), floats), floats, None)
+            return pc.coalesce(whole.cast(pa.int64()).cast(pa.string()), values)
+        return values
+
 
 def arrow_table(name: str, data: pa.Table, *, first_row: int = 1, **details: Any) -> Table:
     """A table that is already in memory."""
@@ -168,7 +193,7 @@ def batched_table(
             yield values, np.arange(row, row + len(batch))
             row += len(batch)
 
-    simple = [c for c, field in enumerate(schema) if not pa.types.is_nested(field.type)][:50]
+    simple = [c for c, field in enumerate(schema) if not pa.types.is_nested(field.type)][:300]
     head = []
     if (first := next(iter(batches(simple)), None)) is not None:
         text = dict(zip(simple, (_as_text(values[:200]) for values in first.columns), strict=True))

@@ -17,7 +17,8 @@ from graphpert.graph.io.table import Rows
 Micros = NDArray[np.int64]
 """Microseconds since 1970."""
 
-_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
+_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "excel": 86_400e6}
+_EXCEL_DAYS_TO_1970 = 25_569
 _ORDERS = ("day-first", "month-first")
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
@@ -83,6 +84,7 @@ def read_times(parts: Sequence[Rows], time_format: str | None, timezone: str) ->
         micros = micros if zone else _from_zone(micros, timezone)
     elif time_format in _UNITS or (time_format is None and _are_counts(values)):
         micros = _from_counts(rows, column, time_format)
+        micros = _from_zone(micros, timezone) if time_format == "excel" else micros
     else:
         micros = _from_text(rows, values.cast(pa.string()), time_format, timezone)
     return micros.view("datetime64[us]")
@@ -119,11 +121,13 @@ def _from_counts(rows: Rows, column: int, unit: str | None) -> Micros:
             raise rows.error(
                 0,
                 f"the time {rows.value(column, 0)} is ambiguous: it is neither a date nor a recent Unix time. "
-                "Give its unit with --time-format s (or ms, us, ns), or a pattern such as --time-format %Y",
+                "Give its unit with --time-format s (or ms, us, ns, excel), or a pattern such as --time-format %Y",
             )
     if (far := np.abs(counts) * _UNITS[unit] > 2.5e17).any():
         row = int(far.argmax())
         raise rows.error(row, f"the time {rows.value(column, row)} is out of range for the unit {unit}")
+    if unit == "excel":  # days, which are exact to about a millisecond
+        return np.round((counts - _EXCEL_DAYS_TO_1970) * 86_400_000).astype(np.int64) * 1000
     whole = np.floor(counts)
     if unit == "ns":
         return np.round(counts / 1000).astype(np.int64)

@@ -63,9 +63,10 @@ def _rows(cells: list[list[Any]]) -> _Sheet:
 
 
 def _table(name: str, sheet: _Sheet, options: TableOptions) -> Table:
-    start = find_start([row for _, row in sheet[:200]], options)
+    rows = [row for _, row in sheet[:200]]
+    start = find_start(rows, options)
     first = sheet[start.row][1]
-    body = sheet[start.row + start.has_header :]
+    body = sheet[start.first_data(rows) :]
 
     def read(columns: Sequence[int]) -> Iterator[Batch]:
         values = {column: pa.array([row[column] for _, row in body], pa.string()) for column in columns}
