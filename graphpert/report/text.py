@@ -1,6 +1,7 @@
 """Values as people read them, in pages, legends and the terminal."""
 
 import datetime
+import math
 import re
 from typing import Any
 
@@ -29,6 +30,16 @@ def format_value(value: Any) -> str:
     return printable(str(value))
 
 
+def format_estimate(value: Any, error: float | None) -> str:
+    """`value ± error`, both to the error's second significant digit."""
+    if value is None or not error or not math.isfinite(error):
+        return format_value(value)
+    decimals = max(0, 1 - math.floor(math.log10(error)))
+    if decimals > 7 or error > 1e9:
+        return f"{format_value(value)} ± {error:.2g}"
+    return f"{value:.{decimals}f} ± {error:.{decimals}f}"
+
+
 def format_duration(seconds: float) -> str:
     for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 1.5 * length:
@@ -45,10 +56,7 @@ def text_columns(table: pa.Table, most_rows: int) -> dict[str, list[str]]:
         if is_error or (values and all(value is None for value in values)):
             continue
         errors = columns.get(f"{name}_se", [None] * len(values))
-        shown[name] = [
-            format_value(value) + ("" if error is None else f" ± {format_value(float(f'{error:.2g}'))}")
-            for value, error in zip(values, errors, strict=True)
-        ]
+        shown[name] = [format_estimate(*pair) for pair in zip(values, errors, strict=True)]
     return shown
 
 
