@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from graphpert.graph.core import Graph, Indices
+from graphpert.graph.core import Graph, Indices, for_kernel
 from graphpert.jit import kernel
+from graphpert.perturbation.sparse.pattern import neighbour_lists
 
 
 def nodes_cut_off(graph: Graph, *, whole_edges: bool = False) -> NDArray[np.int64]:
@@ -12,9 +13,8 @@ def nodes_cut_off(graph: Graph, *, whole_edges: bool = False) -> NDArray[np.int6
 
     An edge of several circuits is no bridge, unless `whole_edges`. The graph may have any components.
     """
-    adjacency = graph.adjacency
-    parent, cut = _search(adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int32, copy=False))
-    source, target = graph.source, graph.target
+    source, target = for_kernel(graph.source), for_kernel(graph.target)
+    parent, cut = _search(*neighbour_lists(graph.n_nodes, source, target))
     counts = cut[source] * (parent[source] == target) + cut[target] * (parent[target] == source)
     return (counts if whole_edges else counts * (graph.circuits == 1)).astype(np.int64)
 

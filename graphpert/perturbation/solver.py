@@ -1,13 +1,31 @@
 """Solving with the Laplacian of a connected graph, directly or iteratively as suits the graph.
 
-solver = LaplacianSolver(graph, solves=500)
-potentials = solver.solve(currents)      # L⁺·currents, for a vector or for each column
+    solver = LaplacianSolver(graph, solves=500)
+    potentials = solver.solve(currents)      # L⁺·currents, for a vector or for each column
+
+Columns are solved four at a time, so pass many at once. Where `solver.factor` is not None, it also gives
+every edge's effective resistance, and arrays for solving inside a kernel: see `sparse.factor`.
 """
 
-import numpy as np
-from scipy.sparse.linalg import splu
+import math
+from functools import cached_property
 
+import numpy as np
+
+from graphpert.errors import ConvergenceError
 from graphpert.graph.core import Floats, Graph
+from graphpert.perturbation.sparse.blocks import project_out, randomise, to_block, to_columns
+from graphpert.perturbation.sparse.conjugate import Operator
+from graphpert.perturbation.sparse.factor import Factor, factorise
+from graphpert.perturbation.sparse.pattern import Pattern, analyse
+from graphpert.perturbation.sparse.quads import LANES
+from graphpert.perturbation.sparse.sampled import approximate_factor
+
+MAX_FACTOR_ENTRIES = 120_000_000
+"""About 1 GB. The limit is fixed so that every machine takes the same route."""
+
+MAX_STEPS = 20_000
+"""Of conjugate gradients, after which a solve is given up."""
 
 
 class LaplacianSolver:
@@ -15,21 +33,97 @@ class LaplacianSolver:
 
     def __init__(self, graph: Graph, *, solves: int = 100) -> None:
         self.graph = graph
-        self.direct = True
+        self.step_cost = 2 * graph.n_edges + 4 * graph.n_nodes
+        """One step of conjugate gradients on four columns, in units of about a nanosecond."""
+        self._plain = Operator(graph)
+        self._refused = 0.0
+        self.pattern: Pattern | None = None
+        """The symbolic factor, if a factor is worth its cost."""
+        if graph.n_nodes <= 500 or graph.n_edges < 1.4 * graph.n_nodes:
+            self.try_factor(max(1e8, 300 * solves * self.step_cost))
+        elif not self._converges(0.01, 12):
+            self.try_factor(200 * solves * self.step_cost)
+        else:
+            # Such graphs keep a dense core of about a quarter of their nodes, unless a hub is all that joins them.
+            flops = 100 * solves * self.step_cost
+            self.try_factor(flops if flops > (graph.n_nodes / 4) ** 3 / 3 else 4 * self.step_cost)
+
+    def try_factor(self, flops: float) -> bool:
+        """Solve directly from now on, if the factor fits and takes at most `flops` operations."""
+        if self.pattern is None and flops > self._refused:
+            graph, entries = self.graph, MAX_FACTOR_ENTRIES + 4 * self.graph.n_edges
+            self.pattern = analyse(graph.n_nodes, graph.source, graph.target, flops, entries)
+            self._refused = flops
+            vars(self).pop("factor", None)
+            vars(self).pop("operator", None)
+        return self.direct
+
+    @property
+    def direct(self) -> bool:
         """Whether there is an exact factor."""
-        self._factor = splu(
-            graph.laplacian[:-1, :-1].tocsc(),
-            permc_spec="MMD_AT_PLUS_A",
-            diag_pivot_thresh=0,
-            options={"SymmetricMode": True},
-        )
+        return self.pattern is not None
+
+    @cached_property
+    def factor(self) -> Factor | None:
+        return None if self.pattern is None else factorise(self.graph, self.pattern)
+
+    @cached_property
+    def operator(self) -> Operator:
+        """The Laplacian with the preconditioner that suits it: its factor, its degrees or an approximate factor."""
+        if self.factor is None and self._converges(1e-3, 60):
+            return self._plain
+        operator = Operator(self.graph)
+        operator.triangular = self.factor or approximate_factor(self.graph)
+        return operator
 
     def solve(self, right: Floats, *, tolerance: float = 1e-10) -> Floats:
         """L⁺·right, whose columns sum to 0. An iterative solve stops at this relative residual."""
-        result = np.zeros(right.shape)
-        result[:-1] = self._factor.solve((right - right.mean(axis=0))[:-1])
-        return result - result.mean(axis=0)
+        if self.direct:
+            return self.precondition(right)
+        return self.solve_shifted(right, 0.0, np.empty((len(right), 0)), tolerance=tolerance)
+
+    def solve_shifted(
+        self, right: Floats, shift: float, known: Floats, *, tolerance: float = 1e-10
+    ) -> Floats:
+        """(L − shift·I)⁻¹·right, on the complement of the constants and of the eigenvectors `known`.
+
+        The shift must be below every eigenvalue that is left. Raises ConvergenceError otherwise.
+        """
+        residuals, basis = _centred_block(right), to_block(known - known.mean(axis=0))
+        solutions = np.zeros_like(residuals)
+        for x, residual in zip(solutions, residuals, strict=True):
+            goal = tolerance * np.sqrt(np.einsum("ij,ij->j", residual, residual))
+            project_out(basis, residual[None])
+            if not self.operator.descend(x, residual, shift, basis, goal, MAX_STEPS):
+                raise ConvergenceError(f"conjugate gradients did not reach a residual of {tolerance:g}")
+        return _shaped_like(right, solutions)
 
     def precondition(self, right: Floats) -> Floats:
-        """A cheap, symmetric, positive approximation of `solve`, for columns that sum to 0: exact if `direct`."""
-        return self.solve(right)
+        """A cheap, symmetric, positive approximation of `solve`: exact if `direct`."""
+        block, triangular = _centred_block(right), self.factor or self.operator.triangular
+        for quad in block:
+            if triangular:
+                triangular.solve(quad, quad)
+            else:
+                quad /= self.operator.degree[:, None]
+        return _shaped_like(right, _centre(block))
+
+    def _converges(self, tolerance: float, steps: int) -> bool:
+        """Whether so many steps, preconditioned by the degrees alone, solve a random problem this well."""
+        x, residual = np.zeros((2, self.graph.n_nodes, LANES))
+        randomise(residual, np.random.default_rng(0))
+        goal = tolerance * math.sqrt(len(x) / 12)
+        return self._plain.descend(x, residual, 0.0, x[None][:0], goal, steps)
+
+
+def _centre(block: Floats) -> Floats:
+    block -= (np.full(block.shape[1], 1 / block.shape[1]) @ block)[:, None]
+    return block
+
+
+def _centred_block(right: Floats) -> Floats:
+    return _centre(to_block(right.reshape(len(right), -1)))
+
+
+def _shaped_like(right: Floats, block: Floats) -> Floats:
+    return np.ascontiguousarray(to_columns(block, right.size // len(right))).reshape(right.shape)

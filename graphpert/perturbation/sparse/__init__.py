@@ -1,0 +1,1 @@
+"""Sparse linear algebra for graph Laplacians: orderings, factors, conjugate gradients and eigensolvers."""

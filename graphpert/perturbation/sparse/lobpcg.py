@@ -1,0 +1,80 @@
+"""The lowest eigenpairs without a factor: LOBPCG (Knyazev 2001), preconditioned by a few steps of CG."""
+
+import numpy as np
+
+from graphpert.graph.core import Floats
+from graphpert.perturbation.sparse.blocks import (
+    combine,
+    gram,
+    orthonormalise,
+    quads_for,
+    randomise,
+    to_block,
+    to_columns,
+)
+from graphpert.perturbation.sparse.conjugate import Operator
+from graphpert.perturbation.sparse.lanczos import EQUAL, Found
+from graphpert.perturbation.sparse.quads import LANES
+
+_TOLERANCE = 1e-8
+_ITERATIONS = 300
+INNER = 8
+FRAC = 0.95
+GOAL = 0.05
+
+
+def lobpcg_columns(wanted: int) -> int:
+    """The vectors in the search space: the block with a few spare ones, its last step and its next."""
+    return 3 * LANES * quads_for(wanted + 1 + wanted // 6)
+
+
+def lobpcg(operator: Operator, known: Floats, wanted: int, random: np.random.Generator) -> Found:
+    """Look for the `wanted` lowest pairs orthogonal to the columns of `known`, the first being constant."""
+    n, locked, width = len(known), quads_for(known.shape[1]), lobpcg_columns(wanted) // 3
+    quads = width // LANES
+    basis = np.empty((locked + 3 * quads, n, LANES))
+    basis[:locked] = to_block(known)
+    deflated = basis[: locked if known.shape[1] > 1 else 0]
+    space, products = basis[locked:], np.empty((quads, n, LANES))
+    # A residual cannot fall below the rounding error of the product.
+    floor = 4e-16 * np.linalg.norm(operator.degree) / n**0.5
+
+    randomise(space[:quads], random)
+    kept, fresh, reduced = 0, quads, np.zeros((0, 0))
+    for _ in range(_ITERATIONS):
+        new = space[kept : kept + fresh]
+        orthonormalise(basis[: locked + kept], new, random, slack=100)
+        for quad, product in zip(new, products, strict=False):
+            operator.multiply(quad, 0.0, product)
+        matrix = np.zeros((LANES * (kept + fresh),) * 2)
+        matrix[: len(reduced), : len(reduced)] = reduced
+        matrix[len(reduced) :] = gram(products[:fresh], space[: kept + fresh])
+        spectrum, ritz = np.linalg.eigh(matrix)
+        # The last step, made orthogonal to the new vectors in coefficients rather than in n dimensions.
+        step = np.linalg.qr(ritz[:width, width:].T)[0] if kept else np.zeros((0, 0))
+        values, reduced = spectrum[:width], np.diag(spectrum[: width + step.shape[1]])
+        reduced[width:, width:] = step.T * spectrum[width:] @ step
+        used, kept = kept + fresh, len(reduced) // LANES
+        combine(space[:used], np.hstack([ritz[:, :width], ritz[:, width:] @ step]), space[:kept])
+
+        errors = np.empty(width)
+        for index, residual in enumerate(products):
+            lanes = slice(LANES * index, LANES * (index + 1))
+            drift = operator.multiply(space[index], values[lanes], residual)
+            squares = gram(residual[None], residual[None]).diagonal()
+            errors[lanes] = np.sqrt(np.maximum(squares - drift**2, 0))
+            values[lanes] += drift
+        reduced[range(width), range(width)] = values
+        count = int(np.argmax(np.append(errors > _TOLERANCE * values + floor, True)))
+        needed = np.count_nonzero(values <= values[wanted - 1] * (1 + 2 * EQUAL))
+        if count >= needed:
+            break
+        shift = FRAC * max(0.0, values[0] - errors[0])
+        fresh = quads - count // LANES
+        for index, correction in enumerate(space[kept : kept + fresh], quads - fresh):
+            correction[:] = 0
+            goal = GOAL * errors[LANES * index : LANES * (index + 1)]
+            operator.descend(correction, products[index], shift, deflated, goal, INNER)
+    frontier = values[count - 1] * (1 + 2 * EQUAL if needed <= count < width else 1) if count else 0.0
+    pending = values[count] if count < needed else None
+    return Found(values[:count], to_columns(space[: quads_for(count)], count).copy(), frontier, pending)

@@ -1,0 +1,208 @@
+"""A fill-reducing elimination order: approximate minimum degree (Amestoy, Davis and Duff 1996).
+
+Eliminating a node joins its neighbours in a clique, which is kept as one list of members rather than as
+edges. Nodes that come to have the same neighbours are merged, and leave together as a group.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphpert.graph.core import Indices
+from graphpert.jit import kernel
+
+Offsets = NDArray[np.int64]
+
+# One entry of a list costs as much time as this many floating-point operations of the factor.
+_FLOPS_PER_ENTRY = 100
+
+
+def elimination_groups(start: Offsets, neighbour: Indices, flops: float) -> Indices | None:
+    """Each node's place in the order, shared within a group; or None once the factor must exceed `flops`.
+
+    `neighbour` is overwritten.
+    """
+    n = len(start) - 1
+    degree = np.diff(start).astype(np.int32)
+    group = np.full(n, -1, np.int32)
+    peeled = _peel_trees(start, neighbour, degree, group)
+    # Hubs would be scanned once for each neighbour. They belong at the end in any case.
+    size = ((group < 0) & (degree <= 100 + 3 * n**0.5)).astype(np.int32)
+    entries = 40.0 * len(neighbour) + flops / _FLOPS_PER_ENTRY
+    last = _minimum_degree(start, neighbour, size, group, peeled, float(flops), entries)
+    if last < 0:
+        return None
+    group[group < 0] = last
+    return group
+
+
+@kernel
+def _peel_trees(start: Offsets, neighbour: Indices, degree: Indices, group: Indices) -> int:
+    """Number the nodes that leave as leaves, and count them."""
+    count = 0
+    for first in range(len(degree)):
+        node = first
+        while degree[node] == 1 and group[node] < 0:
+            group[node] = count
+            count += 1
+            position = start[node]
+            while group[neighbour[position]] >= 0:
+                position += 1
+            node = neighbour[position]
+            degree[node] -= 1
+    return count
+
+
+@kernel(inline=True)
+def _enlist(node: int, degree: int, head: Indices, after: Indices, before: Indices) -> None:
+    after[node], before[node] = head[degree], -1
+    before[head[degree]] = node  # the spare last entry takes the writes to -1
+    head[degree] = node
+
+
+@kernel(inline=True)
+def _delist(node: int, degree: int, head: Indices, after: Indices, before: Indices) -> None:
+    before[after[node]] = before[node]
+    if before[node] < 0:
+        head[degree] = after[node]
+    else:
+        after[before[node]] = after[node]
+
+
+@kernel
+def _minimum_degree(
+    start: Offsets, lists: Indices, size: Indices, group: Indices, count: int, flops: float, entries: float
+) -> int:
+    """Give groups from `count` on to the nodes of `size` 1, until the rest is dense. Return the next, or -1.
+
+    A node's list holds its `cliques` first, and then its plain neighbours. `size` counts the nodes that it
+    stands for. A clique has the number of the node whose elimination made it, and `size` 0.
+    """
+    n = len(size)
+    state = np.zeros((13, n + 1), np.int32)
+    length, cliques, degree, inside, outside = state[0], state[1], state[2], state[3], state[4]
+    head, after, before, bucket, leader = state[5], state[6], state[7], state[8], state[9]
+    member_of, measured_at, marked_by = state[10], state[11], state[12]
+    clique_start = np.empty(n, np.int64)
+    members, used = np.empty(len(lists) + n, np.int32), 0
+    for node in range(n + 1):
+        head[node] = bucket[node] = leader[node] = member_of[node] = measured_at[node] = marked_by[node] = -1
+    remaining = 0
+    for node in range(n):
+        if size[node]:
+            for position in range(start[node], start[node + 1]):
+                if size[lists[position]]:
+                    lists[start[node] + length[node]] = lists[position]
+                    length[node] += 1
+            degree[node] = length[node]
+            _enlist(node, degree[node], head, after, before)
+            remaining += 1
+
+    lowest = 0
+    while remaining:
+        while head[lowest] < 0:
+            lowest += 1
+        if entries < 0 or remaining * float(lowest) ** 2 > 3 * flops:
+            return -1
+        if lowest > 32 and lowest > 0.7 * remaining:
+            break
+        pivot = head[lowest]
+        _delist(pivot, lowest, head, after, before)
+        leaving, size[pivot], group[pivot] = size[pivot], 0, count
+        count += 1
+
+        # The new clique is the union of the pivot's cliques and neighbours.
+        if used + remaining > len(members):
+            larger = np.empty(2 * len(members), np.int32)
+            for position in range(used):
+                larger[position] = members[position]
+            members = larger
+        first, total = used, 0
+        for index in range(length[pivot]):
+            item = lists[start[pivot] + index]
+            is_clique = index < cliques[pivot]
+            for offset in range(length[item] if is_clique else 1):
+                node = members[clique_start[item] + offset] if is_clique else item
+                if size[node] and member_of[node] != pivot:
+                    member_of[node] = pivot
+                    members[used] = node
+                    used += 1
+                    total += size[node]
+                    _delist(node, degree[node], head, after, before)
+            if is_clique:
+                length[item] = 0
+
+        # How much of each older clique lies outside the new one?
+        for position in range(first, used):
+            node = members[position]
+            entries -= length[node]
+            for index in range(cliques[node]):
+                clique = lists[start[node] + index]
+                if measured_at[clique] != pivot:
+                    measured_at[clique], outside[clique] = pivot, inside[clique]
+                outside[clique] -= size[node]
+
+        # Drop from each member's list what the new clique covers, and count the rest.
+        for position in range(first, used):
+            node = members[position]
+            base, kept, kept_cliques, beyond, checksum = start[node], 0, 0, 0, 0
+            for index in range(length[node]):
+                item = lists[base + index]
+                if index < cliques[node]:
+                    extra = outside[item] if length[item] else 0
+                    kept_cliques += extra > 0
+                else:
+                    extra = size[item] if member_of[item] != pivot else 0
+                if extra > 0:
+                    lists[base + kept] = item
+                    kept, beyond, checksum = kept + 1, beyond + extra, checksum + item
+            if not kept:
+                leaving, total = leaving + size[node], total - size[node]
+                size[node], leader[node] = 0, pivot
+                continue
+            lists[base + kept] = lists[base + kept_cliques]
+            lists[base + kept_cliques] = lists[base]
+            lists[base] = pivot
+            length[node], cliques[node], degree[node] = kept + 1, kept_cliques + 1, min(degree[node], beyond)
+            slot = checksum % (used - first)
+            after[node], bucket[slot] = bucket[slot], node
+            outside[node] = checksum & 0x7FFFFFFF  # free until the node becomes a clique
+
+        # Merge the members whose lists are equal.
+        for slot in range(used - first):
+            node, bucket[slot] = bucket[slot], -1
+            while node >= 0:
+                other = after[node] if size[node] else -1
+                while other >= 0:
+                    if size[other] and outside[other] == outside[node] and length[other] == length[node]:
+                        for index in range(length[node]):
+                            marked_by[lists[start[node] + index]] = node
+                        shared = 0
+                        for index in range(length[node]):
+                            shared += marked_by[lists[start[other] + index]] == node
+                        if shared == length[node]:
+                            size[node], size[other], leader[other] = size[node] + size[other], 0, node
+                    other = after[other]
+                node = after[node]
+
+        remaining -= leaving
+        flops -= leaving * (total + leaving / 2) ** 2
+        end, used = used, first
+        for position in range(first, end):
+            node = members[position]
+            if size[node]:
+                degree[node] = min(degree[node] + total, remaining) - size[node]
+                lowest = min(lowest, degree[node])
+                _enlist(node, degree[node], head, after, before)
+                members[used] = node
+                used += 1
+        clique_start[pivot], length[pivot], inside[pivot] = first, used - first, total
+
+    for node in range(n):
+        root = node
+        while leader[root] >= 0:
+            root = leader[root]
+        step = node
+        while step != root:
+            group[step], above = group[root], leader[step]
+            leader[step], step = root, above
+    return count
