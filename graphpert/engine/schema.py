@@ -50,21 +50,21 @@ def with_text_ids(schema: pa.Schema) -> pa.Schema:
 
 def conform(rows: Columns, schema: pa.Schema) -> pa.Table:
     """`rows` in exactly this schema. Columns left out are null, and so is NaN, which readers treat unalike."""
-    import pyarrow.compute as pc
-
-    if isinstance(rows, Sequence):
+    if isinstance(rows, pa.Table):
+        rows = dict(zip(rows.column_names, rows.columns, strict=True))
+    elif isinstance(rows, Sequence):
         names = {name for row in rows for name in row}
         rows = {name: [row.get(name) for row in rows] for name in names}
-    table = rows if isinstance(rows, pa.Table) else pa.table(dict(rows))
-    given = set(table.column_names)
-    if unknown := given - set(schema.names):
+    if unknown := rows.keys() - set(schema.names):
         raise TypeError(f"columns that are not in the schema: {sorted(unknown)}")
-    columns = []
-    for field in schema:
-        values = (
-            table[field.name].cast(field.type) if field.name in given else pa.nulls(len(table), field.type)
-        )
-        if pa.types.is_floating(field.type) and pc.any(missing := pc.is_nan(values)).as_py():
-            values = pc.if_else(missing, None, values)
-        columns.append(values)
-    return pa.table(columns, schema=schema)
+    length = len(next(iter(rows.values()), ()))
+    columns = [_as_type(rows[f.name], f.type) if f.name in rows else pa.nulls(length, f.type) for f in schema]
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _as_type(values: Any, dtype: pa.DataType) -> pa.Array | pa.ChunkedArray:
+    is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
+    if is_arrow and pa.types.is_floating(values.type):
+        values, is_arrow = values.to_numpy(zero_copy_only=False), False
+    array = values if is_arrow else pa.array(values, from_pandas=True)  # which reads NaN as null
+    return array if array.type == dtype else array.cast(dtype)
