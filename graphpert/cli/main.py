@@ -36,8 +36,12 @@ def _say(message: str) -> None:
 
 
 class _Notices(logging.Handler):
+    _last = ""
+
     def emit(self, record: logging.LogRecord) -> None:
-        _say(record.getMessage())
+        if (message := record.getMessage()) != self._last:  # several workers may say the same
+            _say(message)
+        self._last = message
 
 
 class _Commands(click.Group):

@@ -5,6 +5,7 @@ import importlib.metadata
 import logging
 import os
 import queue
+import signal
 import sys
 import time
 import uuid
@@ -14,11 +15,12 @@ from importlib.machinery import ModuleSpec
 from typing import Any
 
 import dask
-from distributed import Client, KilledWorker, LocalCluster, Security
+from distributed import Client, KilledWorker, LocalCluster, Security, WorkerPlugin
 from distributed.utils import silence_logging_cmgr
 
 from graphpert.engine.executor import Task, WorkerDied
 from graphpert.errors import InputError, RunError
+from graphpert.jit import log as compiler_log
 from graphpert.limits import require_memory
 from graphpert.locations import redact
 
@@ -200,7 +202,15 @@ def local_cluster(workers: int) -> Iterator[Cluster]:
         ) as processes,
         Client(processes, set_as_default=False) as client,
     ):
+        client.register_plugin(_LocalWorker())
+        client.forward_logging(compiler_log.name)
         yield Cluster(client, _LEAST_PATIENCE_MID_RUN)
+
+
+class _LocalWorker(WorkerPlugin):
+    def setup(self, worker: Any) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process; the client handles it
+        compiler_log.setLevel(logging.INFO)
 
 
 @contextlib.contextmanager
