@@ -45,11 +45,11 @@ class ColoredGraph:
         """
         n, kept = max(len(ids), 1), source != target
         pair = np.minimum(source, target).astype(np.int64) * n + np.maximum(source, target)
-        pair, color, mixed_pairs = merge_rows(pair[kept], color[kept], len(colors))
+        pair, color, mixed = merge_rows(pair[kept], color[kept], len(colors))
         if (uncolored := color < 0).any():
             color[uncolored], colors = len(colors), (*colors, None)
         low, high = np.divmod(pair, n)
-        return cls(ids, tuple(colors), low.astype(np.int32), high.astype(np.int32), color, mixed_pairs)
+        return cls(ids, tuple(colors), low.astype(np.int32), high.astype(np.int32), color, int(mixed.sum()))
 
     def __repr__(self) -> str:
         return f"ColoredGraph({self.n_nodes:,} nodes, {self.n_edges:,} edges, {self.n_colors:,} colours)"
@@ -69,8 +69,8 @@ class ColoredGraph:
 
 def merge_rows(
     pair: NDArray[np.int64], color: NDArray[np.integer], n_colors: int
-) -> tuple[NDArray[np.int64], Indices, int]:
-    """The distinct pairs in ascending order, each one's colour, and the number that had several colours.
+) -> tuple[NDArray[np.int64], Indices, NDArray[np.bool_]]:
+    """The distinct pairs in ascending order, each one's colour, and whether it had several.
 
     `pair` holds any numbers that are not negative. The most frequent colour wins, and a tie goes to the first.
     The colour −1 means none, and wins only where a pair has no other.
@@ -83,8 +83,8 @@ def merge_rows(
     rows[earliness == n_colors] = 0
     first = np.flatnonzero(np.diff(pair, prepend=-1))
     winner = np.maximum.reduceat(rows * base + earliness, first) % base
-    mixed = np.count_nonzero(np.add.reduceat(rows > 0, first, dtype=np.int64) > 1)
-    return pair[first] if distinct is None else distinct, (n_colors - 1 - winner).astype(np.int32), int(mixed)
+    mixed = np.add.reduceat(rows > 0, first, dtype=np.int64) > 1
+    return pair[first] if distinct is None else distinct, (n_colors - 1 - winner).astype(np.int32), mixed
 
 
 def read_colored(source: Any, **options: Any) -> ColoredGraph:

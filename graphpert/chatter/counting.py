@@ -12,9 +12,9 @@ higher vertex and colour, with `start` marking where each group of edges begins.
 import numpy as np
 from numpy.typing import NDArray
 
-from graphpert.chatter.lanes import aligned_words, any_bit, load, popcount, repeat, store, total
 from graphpert.graph.core import Indices
 from graphpert.jit import kernel
+from graphpert.lanes import aligned_words, load, pack, popcount, repeat, store, total
 
 Integers = NDArray[np.int64]
 Words = NDArray[np.uint64]
@@ -22,6 +22,9 @@ Edges = NDArray[np.uint32]
 
 TILE = 512
 TILE_WORDS = 8
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_SHIFTS = np.arange(16, 64, 6, dtype=np.uint64)
 
 
 @kernel(inline=True)
@@ -106,7 +109,7 @@ def plane_neighborhoods(n: int, planes: Words, edges: Edges, n_edges: int, out: 
 def signature_words(n: int, n_edges: int) -> int:
     """The words in each vertex's signature: a power of two that grows with the mean degree."""
     words = TILE_WORDS
-    while words * 64 < n and words * n < n_edges * 1.5:
+    while words * n < n_edges * 1.2:
         words *= 2
     return words
 
@@ -117,25 +120,28 @@ def list_triangles(
 ) -> None:
     """Add each triangle to its class in `out`, and to inside[v, c] where v faces its edge of colour c.
 
-    Either may be empty. Each vertex has a signature with bit w mod 2ᵏ set for every higher neighbour w. Most
-    edges of a sparse graph join two signatures with no bit in common, and cost one AND. `work` is room for
-    the signatures and n more words.
+    Either may be empty. Each vertex's signature is a blocked Bloom filter of its higher neighbours, each of
+    which sets a bit in all eight words of one block. So one AND shows of most edges of a sparse graph that they
+    close no triangle. `work` is room for the signatures and n more words.
     """
     n_edges = start[n]
     words = signature_words(n, n_edges)
     for index in range(n * (words + 1)):
         work[index] = 0
     for edge in range(n_edges):
-        _set_bit(work, np.int64(edges[0, edge]) * words, np.int64(edges[1, edge]) & (words * 64 - 1))
+        w = edges[1, edge]
+        mixed = repeat(np.uint64(w * _MIXER) ^ np.uint64(w * _MIXER) >> np.uint64(29), TILE_WORDS)
+        block = edges[0, edge] * words + (w * TILE_WORDS & words - 1)
+        bits = 1 << (mixed >> load(_SHIFTS, 0, TILE_WORDS) & 63)
+        store(work, block, load(work, block, TILE_WORDS) | bits)
     marks, marked = work[n * words :], -1  # marks[w] is 1 + the last edge that led to w
     for edge in range(n_edges):
-        u, v = np.int64(edges[0, edge]), np.int64(edges[1, edge])
-        common = load(work, u * words, TILE_WORDS) & load(work, v * words, TILE_WORDS)
-        for word in range(TILE_WORDS, words, TILE_WORDS):
-            common = common | load(work, u * words + word, TILE_WORDS) & load(
-                work, v * words + word, TILE_WORDS
-            )
-        if not any_bit(common):
+        u, v, word = np.int64(edges[0, edge]), np.int64(edges[1, edge]), 0
+        while pack((load(work, u * words + word, TILE_WORDS) & load(work, v * words + word, TILE_WORDS)) < 1):
+            word += TILE_WORDS
+            if word == words:
+                break
+        if word == words:
             continue
         first = np.uint64(start[u])
         if u != marked:

@@ -11,7 +11,7 @@ from graphpert.graph.core import Floats
 
 ModelKind = Literal["dirichlet", "fixed", "kidney-egg"]
 
-MAX_VERTICES = 2**31 - 1
+MAX_VERTICES = 200_000_000
 
 
 @dataclass(frozen=True)

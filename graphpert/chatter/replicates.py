@@ -17,16 +17,16 @@ from graphpert.chatter.counting import (
     tile_count,
 )
 from graphpert.chatter.sampling import (
-    Factors,
-    bound_hazards,
+    assign_slots,
     draw_latents,
     draw_lists,
     draw_planes,
     list_planes,
 )
-from graphpert.graph.core import Floats
+from graphpert.chatter.variates import GENERATOR_WORDS, Singles, seed_generators
+from graphpert.graph.core import Floats, Indices
 from graphpert.jit import kernel
-from graphpert.streams import open_stream
+from graphpert.lanes import aligned_words
 
 
 class Sampler(NamedTuple):
@@ -37,10 +37,12 @@ class Sampler(NamedTuple):
     is_dot_product: bool
     dirichlet: Floats
     """The parameters of ordinary vertices and of chatterers, as two rows."""
-    factors: Factors
+    factors: Singles
+    right: Singles
     planes: Words
-    hazards: Floats
-    owner: Edges
+    rates: Floats
+    first_slot: Indices
+    owner: Indices
     edges: Edges
     start: Integers
     signatures: Words
@@ -59,6 +61,14 @@ class Counts(NamedTuple):
     """The largest weighted degree, for each weight vector."""
     scan: Floats
     """The largest weighted edge count of a closed neighbourhood, for each weight vector."""
+
+
+@kernel
+def _occurrences(value: int, values: Edges, length: int) -> int:
+    count = 0
+    for index in range(length):
+        count += values[index] == np.uint32(value)
+    return count
 
 
 @kernel
@@ -87,30 +97,31 @@ def run_replicates(
 
     Returns the number of rows filled, which falls short where a graph outgrows `sampler.edges`.
     """
-    n, m, is_dot_product, dirichlet, factors, planes, hazards, owner, edges, start, signatures, by_vertex = (
-        sampler
-    )
+    n, m, is_dot_product, dirichlet, factors, right, planes = sampler[:7]
+    rates, first_slot, owner, edges, start, signatures, by_vertex = sampler[7:]
     size, triangles, max_degree, scan = out
-    n_colors, tiles = factors.shape[1], tile_count(n)
+    n_colors, tiles = len(factors), tile_count(n)
     inside, flat = by_vertex[: n if len(scan_weights) else 0], by_vertex.reshape(-1)
+    generators = aligned_words(GENERATOR_WORDS)
     for index in range(row, len(size)):
-        stream = open_stream(key, first + index)
+        seed_generators(generators, key, first + index)
         for group in range(len(dirichlet)):
-            draw_latents(stream, dirichlet[group], (n - m) * group, n - m + m * group, factors)
+            draw_latents(generators, dirichlet[group], (n - m) * group, n - m + m * group, factors)
         if len(planes):
-            draw_planes(stream, n, factors, planes)
+            draw_planes(generators, n, factors, right, planes)
             n_edges = list_planes(n, n_colors, planes, edges, start)
         else:
-            bound_hazards(n, factors, is_dot_product, hazards)
-            n_edges = draw_lists(stream, n, factors, hazards, owner, edges, start)
+            if len(dirichlet) or index == row:
+                assign_slots(factors, is_dot_product, rates, first_slot, owner)
+            n_edges = draw_lists(generators, factors, is_dot_product, rates, first_slot, owner, edges, start)
         if n_edges < 0:
             return index
-        if len(planes):
-            for c in range(n_colors):
-                size[index, c] = start[(c + 1) * tiles] - start[c * tiles]
-        else:
-            for edge in range(n_edges):
-                size[index, edges[2, edge]] += 1
+        for c in range(n_colors):
+            size[index, c] = (
+                start[(c + 1) * tiles] - start[c * tiles]
+                if len(planes)
+                else _occurrences(c, edges[2], n_edges)
+            )
         if len(by_vertex):
             for place in range(len(flat)):
                 flat[place] = 0

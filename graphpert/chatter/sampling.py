@@ -1,76 +1,83 @@
 """Kernels that draw coloured graphs in the forms that `counting` reads.
 
-In every model the pair u < v has colour c with probability factors[0, c, u]·factors[1, c, v]. The last
-m vertices are the chatterers.
+The pair u < v has colour c with probability factors[c, u]·factors[c, v] in a dot product model, and otherwise
+factors[c, u]. That serves the kidney-egg model: the chatterers come last, so a pair is inside the egg exactly
+when u is. Zeros pad the factors to a multiple of WIDTH vertices.
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from graphpert.chatter.counting import TILE, TILE_WORDS, Edges, Integers, Words, tile_count
-from graphpert.chatter.lanes import aligned_words, below, load, lowest_bit, popcount, repeat, uniforms
-from graphpert.chatter.variates import draw_dirichlet, next_exponential
-from graphpert.graph.core import Floats
+from graphpert.chatter.variates import (
+    ALL,
+    WIDTH,
+    Generators,
+    Singles,
+    exponential_to_uniform,
+    fill_dirichlet,
+    fill_exponential,
+    load_state,
+    next_uniforms,
+)
+from graphpert.graph.core import Floats, Indices
 from graphpert.jit import kernel
-from graphpert.streams import Stream, next_bits
+from graphpert.lanes import (
+    aligned_words,
+    convert,
+    gather,
+    load,
+    lowest_bit,
+    pack,
+    popcount,
+    repeat,
+    store,
+    where,
+)
 
-Factors = NDArray[np.float32]
-
-PAIRS = 32
-"""How many pairs the dense sampler decides at once. Factors are padded with zeros to a multiple of it."""
-
-_GENERATORS = PAIRS // 2
+_LATENTS_AT_ONCE = 1024
+_VISITS = 512
+_ROW = 16
 _SLOTS_PER_VERTEX = 7.99
-_CERTAIN = 40.0  # the hazard whose chance of no event is below the resolution of a float
+_CERTAIN = 30.0  # a hazard that misses once in 10¹³ times
 
 
 @kernel
-def draw_latents(stream: Stream, parameters: Floats, first: int, stop: int, factors: Factors) -> None:
+def draw_latents(generators: Generators, parameters: Floats, start: int, stop: int, factors: Singles) -> None:
     """Give these vertices Dirichlet latent positions."""
-    latents = draw_dirichlet(stream, parameters, stop - first)
-    for c in range(factors.shape[1]):
-        left, right = factors[0, c, first:stop], factors[1, c, first:stop]
-        for vertex in range(stop - first):
-            value = latents[c + 1, vertex]
-            left[vertex] = right[vertex] = value if value > 1e-18 else 0.0  # subnormal products are slow
-
-
-@kernel(inline=True)
-def _advance(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, ...]:
-    """One step of xoshiro256++ in every lane: the random bits, then the new state."""
-    mixed, c, d = a + d, c ^ a, d ^ b
-    return (mixed << 23 | mixed >> 41) + a, a ^ d, b ^ c, c ^ b << 17, d << 45 | d >> 19
+    for first in range(start, stop, _LATENTS_AT_ONCE):
+        count = min(_LATENTS_AT_ONCE, stop - first)
+        latents = np.empty((len(parameters), (count + WIDTH - 1) // WIDTH * WIDTH), np.float32)
+        fill_dirichlet(generators, parameters, latents)
+        for c in range(len(factors)):
+            for vertex in range(count):
+                factors[c, np.uint64(first + vertex)] = latents[c + 1, vertex]
 
 
 @kernel
-def draw_planes(stream: Stream, n: int, factors: Factors, planes: Words) -> None:
-    """Decide every pair with one uniform number, in `planes` that hold zeros or an earlier draw."""
-    _, n_colors, padded = factors.shape
-    seeds = np.empty(4 * _GENERATORS, np.uint64)
-    for index in range(len(seeds)):
-        seeds[index] = next_bits(stream)
-    s0, s1 = load(seeds, 0, _GENERATORS), load(seeds, _GENERATORS, _GENERATORS)
-    s2, s3 = load(seeds, 2 * _GENERATORS, _GENERATORS), load(seeds, 3 * _GENERATORS, _GENERATORS)
-    halves, per_row = planes.view(np.uint32), TILE // PAIRS
+def draw_planes(generators: Generators, n: int, factors: Singles, right: Singles, planes: Words) -> None:
+    """Decide every pair with one uniform number, in `planes` that hold zeros or an earlier draw.
+
+    `right` is the higher vertex's factors: `factors` itself, or ones.
+    """
+    n_colors, padded = factors.shape
+    halves, per_row, state = planes.view(np.uint32), TILE // WIDTH, load_state(generators)
     for tile in range(tile_count(n)):
         stop = min(padded, (tile + 1) * TILE)
         for u in range(min(n, stop) - 1):
-            first = max(tile * TILE, (u + 1) // PAIRS * PAIRS)
-            higher = np.uint32(-1 << max(u + 1 - first, 0))
-            for v in range(first, stop, PAIRS):
-                bits, s0, s1, s2, s3 = _advance(s0, s1, s2, s3)
-                draw, threshold = uniforms(bits), repeat(np.float32(0), PAIRS)
-                place = (tile * n_colors * n + u) * per_row + (v & (TILE - 1)) // PAIRS
-                undecided, higher = higher, np.uint32(-1)
+            v = max(tile * TILE, (u + 1) & -WIDTH)
+            undecided = ALL << max(u + 1 - v, 0)
+            place = (tile * n_colors * n + u) * per_row + (v & (TILE - 1)) // WIDTH
+            while v < stop:
+                uniform, state = next_uniforms(state)
+                threshold = repeat(np.float32(0), WIDTH)
                 for c in range(n_colors):
-                    left = factors[0, c, u] * np.float32(2**31)
-                    threshold = threshold + load(factors, (n_colors + c) * padded + v, PAIRS) * left
-                    hits = np.uint32(below(draw, threshold) & undecided)
+                    threshold = threshold + load(right, c * padded + v, WIDTH) * factors[c, np.uint64(u)]
+                    hits = pack(uniform < threshold) & undecided
                     halves[np.uint64(place + c * n * per_row)] = hits
-                    undecided = np.uint32(undecided ^ hits)
+                    undecided ^= hits
+                v, place, undecided = v + WIDTH, place + 1, ALL
 
 
 @kernel
@@ -102,87 +109,144 @@ def list_planes(n: int, n_colors: int, planes: Words, edges: Edges, start: Integ
     return count
 
 
-@kernel(inline=True)
-def _hazard_above(probability: float) -> float:
-    """At least −log(1 − probability)."""
-    return min(probability / max(1 - probability, 1e-9) * 1.000001, _CERTAIN)
-
-
 @kernel
-def bound_hazards(n: int, factors: Factors, is_dot_product: bool, out: Floats) -> None:
-    """Set `out` so that the pair u < v is joined with probability at most 1 − exp(−out[0, u]·out[1, v]).
+def assign_slots(
+    factors: Singles, is_dot_product: bool, rates: Floats, first_slot: Indices, owner: Indices
+) -> None:
+    """Give each vertex v slots on a line, so that u < v are joined with a chance below 1 − exp(−rates[u]·slots).
 
-    For a dot product this is the Cauchy–Schwarz inequality, applied to the series of −log(1 − x·y).
-    Otherwise every right factor is 1.
+    With h(p) = p/√(1 − p) ≥ −log(1 − p), a dot product has −log(1 − x·y) ≤ √h(x·x)·√h(y·y), by the Cauchy–Schwarz
+    inequality on the logarithm's series. Otherwise each vertex has one slot. `owner` has `slot_room(n)` places.
     """
+    n = len(rates)
     for vertex in range(n):
-        out[0, vertex] = 0.0
-    for c in range(factors.shape[1]):
+        rates[vertex] = 0.0
+    for c in range(len(factors)):
         for vertex in range(n):
-            out[0, vertex] += np.float64(factors[0, c, vertex]) * factors[1, c, vertex]
+            rates[vertex] += np.float64(factors[c, vertex]) * (factors[c, vertex] if is_dot_product else 1)
     for vertex in range(n):
-        hazard = _hazard_above(out[0, vertex])
-        out[0, vertex] = math.sqrt(hazard) if is_dot_product else hazard
-        out[1, vertex] = out[0, vertex] if is_dot_product else 1.0
+        hazard = min(rates[vertex] / math.sqrt(max(1 - rates[vertex], 1e-9)), _CERTAIN)
+        rates[vertex] = math.sqrt(hazard) if is_dot_product else hazard
+    unit, slots = 1.0, 0
+    if is_dot_product:
+        unit = 1e-100
+        for vertex in range(n):
+            unit += rates[vertex]
+        unit /= n * _SLOTS_PER_VERTEX
+    for vertex in range(n):
+        first_slot[vertex + 1] = math.ceil(rates[vertex] / unit) if is_dot_product else 1
+        rates[vertex] *= unit
+    first_slot[0] = 0
+    for vertex in range(n):
+        place, slots = slots, slots + first_slot[vertex + 1]
+        first_slot[vertex + 1] = slots
+        while True:
+            store(owner, place, repeat(np.int32(vertex), _ROW))
+            place += _ROW
+            if place >= slots:
+                break
 
 
 @kernel
 def draw_lists(
-    stream: Stream, n: int, factors: Factors, hazards: Floats, owner: Edges, edges: Edges, start: Integers
+    generators: Generators,
+    factors: Singles,
+    is_dot_product: bool,
+    rates: Floats,
+    first_slot: Indices,
+    owner: Indices,
+    edges: Edges,
+    start: Integers,
 ) -> int:
     """Draw edges for the list method, in time proportional to their number. Returns it, or −1 if out of room.
 
-    Each vertex owns slots on a line in proportion to its hazard. For each row, a Poisson process visits the
-    slots of the higher vertices. The hazard that passes inside a vertex before its first visit is exponential,
-    which makes it the pair's uniform number. `owner` is room for `slot_room(n)` slots.
+    One Poisson process passes, for each vertex u in turn, over the slots of the higher vertices at `rates[u]`.
+    Its visits are handled a batch at a time, in stages whose loops have no unpredictable branch.
     """
-    n_colors, unit = factors.shape[1], 1e-300
-    for vertex in range(n):
-        unit += hazards[1, vertex]
-    unit /= n * _SLOTS_PER_VERTEX
-    slots, per_unit = 0, 1 / unit
-    for vertex in range(n):  # until row u is drawn, start[u] is the first slot of u
-        start[vertex] = place = slots
-        slots += math.ceil(hazards[1, vertex] * per_unit)
-        while place < slots:
-            for _ in range(16):
-                owner[np.uint64(place)] = vertex
-                place += 1
-    start[n], count = slots, 0
-    for u in range(n):
-        rate = hazards[0, u] * unit
-        start[u], position, previous = count, float(start[u + 1]), u
-        if rate < 1e-100:
-            continue
-        spacing = 1 / rate
-        while True:
-            position += next_exponential(stream) * spacing
-            if position >= slots:
+    n, end = len(rates), float(first_slot[len(rates)])
+    gaps, times = np.empty(_VISITS, np.float32), np.full(_VISITS + _ROW, np.inf)
+    position, rate = np.zeros(_VISITS + WIDTH), np.zeros(_VISITS + WIDTH, np.float32)
+    pairs = np.zeros((3, _VISITS + WIDTH), np.int32)
+    for vertex in range(n + 1):
+        start[vertex] = 0
+    u, row_began, count, last_pair = 0, 0.0, 0, -1
+    while u < n:
+        fill_exponential(generators, gaps)
+        now = 0.0
+        for visit in range(_VISITS):
+            now += gaps[visit]
+            times[visit] = now
+        visits = 0
+        while u < n:
+            first, row_rate = float(first_slot[np.uint64(u + 1)]), rates[np.uint64(u)]
+            row_ends, found = row_began + (end - first) * row_rate, _ROW
+            while found == _ROW:
+                upcoming = load(times, visits, _ROW)
+                store(position, visits, (upcoming - row_began) * (1 / max(row_rate, 1e-200)) + first)
+                store(rate, visits, repeat(np.float32(row_rate), _ROW))
+                store(pairs, visits, repeat(np.int32(u), _ROW))
+                found = popcount(pack(upcoming < row_ends))
+                visits += found
+            if visits == _VISITS:  # the row may go on in the next batch
                 break
-            v = owner[np.uint64(np.int64(position))]
-            if v == previous:
-                continue
-            if count == edges.shape[1]:
-                return -1
-            previous = v
-            passed = (position - start[v]) * rate
-            if passed < 1 / 32:
-                uniform = passed * (1 - passed * (1 / 2 - passed * (1 / 6 - passed * (1 / 24))))
-            else:
-                uniform, position = -math.expm1(-passed), float(start[v + 1])
-            color, threshold = 0, 0.0
-            for c in range(n_colors):
-                threshold += np.float64(factors[0, c, u]) * factors[1, c, v]
-                color += uniform >= threshold
-            edge = np.uint64(count)
-            edges[0, edge], edges[1, edge], edges[2, edge] = u, v, color
-            count += color < n_colors
-    start[n] = count
+            u, row_began = u + 1, row_ends
+        row_began -= now
+        if count + visits > edges.shape[1]:
+            return -1
+        _color_visits(visits, position, rate, factors, is_dot_product, first_slot, owner, pairs)
+        for visit in range(visits):
+            low, high, color, edge = pairs[0, visit], pairs[1, visit], pairs[2, visit], np.uint64(count)
+            edges[0, edge], edges[1, edge], edges[2, edge] = low, high, color
+            pair = np.int64(low) << 32 | high
+            count += (color < len(factors)) & (pair != last_pair)
+            start[np.uint64(low + 1)], last_pair = count, pair
+    reached = 0
+    for vertex in range(n + 1):
+        start[vertex] = reached = max(reached, start[vertex])
     return count
 
 
+@kernel
+def _color_visits(
+    visits: int,
+    position: Floats,
+    rate: Singles,
+    factors: Singles,
+    is_dot_product: bool,
+    first_slot: Indices,
+    owner: Indices,
+    pairs: Indices,
+) -> None:
+    """Given each visit's lower vertex in `pairs`, add its higher one and its colour, which is K for no edge.
+
+    The hazard that passes inside a vertex's slots before their first visit is exponential, so it serves as the
+    pair's random number. Later visits to the same pair are to be ignored.
+    """
+    (n_colors, padded), stride = factors.shape, pairs.shape[1]
+    last = max(first_slot[len(first_slot) - 1] - 1e-6, 0.0)
+    for first in range(0, visits, WIDTH):
+        place = load(position, first, WIDTH)
+        place = where(place < last, place, last)
+        u, v = load(pairs, first, WIDTH), convert(place, np.int32)
+        slot = v
+        if is_dot_product:
+            v = gather(owner, 0, slot)
+            slot = gather(first_slot, 0, v)
+        inside = convert(place - convert(slot, np.float64), np.float32)
+        uniform = exponential_to_uniform(inside * load(rate, first, WIDTH))
+        color, threshold = repeat(np.int32(0), WIDTH), repeat(np.float32(0), WIDTH)
+        for c in range(n_colors):
+            chance = gather(factors, c * padded, u)
+            if is_dot_product:
+                chance = chance * gather(factors, c * padded, v)
+            threshold = threshold + chance
+            color = where(uniform < threshold, color, c + 1)
+        store(pairs, stride + first, v)
+        store(pairs, 2 * stride + first, color)
+
+
 def slot_room(n: int) -> int:
-    return math.ceil(n * (_SLOTS_PER_VERTEX + 1)) + 16
+    return math.ceil(n * (_SLOTS_PER_VERTEX + 1)) + 32
 
 
 def empty_planes(n: int, n_colors: int) -> Words:

@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from graphpert.chatter.colored import ColoredGraph
 from graphpert.chatter.counting import TILE, signature_words
-from graphpert.chatter.lanes import aligned_words
 from graphpert.chatter.models import ChatterModel
 from graphpert.chatter.replicates import Counts, Sampler, run_replicates
-from graphpert.chatter.sampling import PAIRS, empty_planes, slot_room
+from graphpert.chatter.sampling import empty_planes, slot_room
+from graphpert.chatter.variates import WIDTH
+from graphpert.lanes import aligned_words
 from graphpert.limits import require_memory
+from graphpert.streams import derive_key
 
 
 class Cost(NamedTuple):
@@ -25,8 +27,8 @@ class Cost(NamedTuple):
 
 def is_dense(model: ChatterModel) -> bool:
     """Whether deciding every pair is quicker than skipping from edge to edge. The choice changes the draws."""
-    pairs = model.n * (model.n + 2 * PAIRS) / 2
-    return pairs * (model.n_colors + 2) < 300 * (model.expected_edges + 3 * model.n)
+    pairs = model.n * (model.n + 2 * WIDTH) / 2
+    return pairs * (model.n_colors + 2) < 160 * (model.expected_edges + 4 * model.n)
 
 
 def simulation_cost(model: ChatterModel, *, triangles: bool = True, scan: bool = False) -> Cost:
@@ -63,11 +65,20 @@ def simulate_counts(
 
 
 def draw_graph(model: ChatterModel, key: int, index: int) -> ColoredGraph:
-    """The graph that `simulate_counts` counts as number `index`. Vertices are 0 to n − 1 and colours 1 to K."""
+    """The graph that `simulate_counts` counts as number `index`."""
     counts, sampler = _simulate(model, key, index, index + 1, False, (), ())
     source, target, color = sampler.edges[:, : counts.size.sum()].astype(np.int32)
     colors = tuple(range(1, model.n_colors + 1))
     return ColoredGraph.from_rows(pa.array(np.arange(model.n)), colors, source, target, color)
+
+
+def chatter_graph(model: ChatterModel, *, seed: int = 0) -> ColoredGraph:
+    """One random graph from the model. Vertices are 0 to n − 1, the last m chatter, and colours are 1 to K.
+
+    Raises:
+        InputError: if the graph does not fit in memory.
+    """
+    return draw_graph(model, derive_key(seed, "chatter graph"), 0)
 
 
 def _simulate(
@@ -103,21 +114,22 @@ def _sampler(model: ChatterModel, room: int, *, by_vertex: bool) -> Sampler:
     if room + n * n_colors > 1e6:
         needed = max(simulation_cost(model).memory, 30 * room)
         require_memory(needed, f"a graph of {n:,} vertices and about {model.expected_edges:,.0f} edges")
-    padded = -(-n // PAIRS) * PAIRS
-    factors = aligned_words(n_colors * padded).view(np.float32).reshape(2, n_colors, padded)
-    factors[:, :, : n - model.m] = np.reshape(model.null[-n_colors:], (-1, 1))
-    factors[:, :, n - model.m : n] = np.reshape(model.alternative[-n_colors:], (-1, 1))
-    if model.kind == "kidney-egg":
-        factors[1, :, :n] = 1  # a pair is inside the egg exactly when its lower vertex is
+    padded = -(-n // WIDTH) * WIDTH
+    factors, ones = aligned_words(n_colors * padded).view(np.float32).reshape(2, n_colors, padded)
+    factors[:, : n - model.m] = np.reshape(model.null[-n_colors:], (-1, 1))
+    factors[:, n - model.m : n] = np.reshape(model.alternative[-n_colors:], (-1, 1))
+    ones[:, :n], is_dot_product = 1, model.kind != "kidney-egg"
     return Sampler(
         n=n,
         m=model.m,
-        is_dot_product=model.kind != "kidney-egg",
+        is_dot_product=is_dot_product,
         dirichlet=model.parameters[: 1 + (model.m > 0) if model.kind == "dirichlet" else 0],
         factors=factors,
+        right=factors if is_dot_product else ones,
         planes=empty_planes(n if dense else 0, n_colors),
-        hazards=np.empty((2, 0 if dense else n)),
-        owner=np.empty(0 if dense else slot_room(n), np.uint32),
+        rates=np.empty(0 if dense else n),
+        first_slot=np.empty(0 if dense else n + 1, np.int32),
+        owner=np.empty(0 if dense else slot_room(n), np.int32),
         edges=np.empty((3, room), np.uint32),
         start=np.empty(max(n, n_colors * -(-n // TILE)) + 1, np.int64),
         signatures=aligned_words(n * (signature_words(n, room) + 1)),

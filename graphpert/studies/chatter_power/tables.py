@@ -27,7 +27,7 @@ REPLICATES = table_schema(
     column(
         "hypothesis",
         pa.string(),
-        "`null` or `alternative`; with `history`, the null graphs before each are `before null` or `before alternative`",
+        "`null` or `alternative`. The earlier graphs of a `history` are `before null` or `before alternative`",
     ),
     column("size", pa.list_(pa.int64()), "The number of edges of each colour"),
     column(
