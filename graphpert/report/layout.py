@@ -17,7 +17,7 @@ _STRESS_BUDGET = 12e6  # distances compared by all rounds of majorisation
 
 
 def layout(n_nodes: int, source: NDArray[np.integer], target: NDArray[np.integer]) -> NDArray[np.float64]:
-    """An n × 2 array of positions in which distance follows the number of hops. Components lie side by side."""
+    """An n × 2 array of positions whose distances follow the hops. Components lie side by side."""
     arcs = np.concatenate((source, target)), np.concatenate((target, source))
     adjacency = sp.csr_array((np.ones(len(arcs[0])), arcs), shape=(n_nodes, n_nodes))
     _, component = connected_components(adjacency, directed=False)

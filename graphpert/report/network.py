@@ -51,10 +51,10 @@ def draw_network(
 
     `edge_values` or `node_values` colour their marks, with the highest on top and a colour bar named `label`.
     With `log` the scale is logarithmic, over at most six decades. NaN is grey. `node_groups` gives nodes one
-    colour for each number from 0, and grey for −1. `marked_edges` and `marked_nodes` map a legend entry to the
-    numbers, or a mask, of what it highlights. Without `positions` the network is laid out by hop distances.
+    colour for each number from 0, and grey for −1. `marked_edges` and `marked_nodes` map a legend entry to
+    the numbers, or a mask, of what it highlights. Unless all nodes have `positions`, hops decide them.
     """
-    if positions is None:
+    if positions is None or not np.isfinite(positions).all():
         positions = layout(n_nodes, source, target)
         axes.set_axis_off()
     else:

@@ -1,0 +1,257 @@
+"""Current-flow and shortest-path betweenness of edges, and how well perturbation centrality agrees with them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
+
+from graphpert.errors import InputError
+from graphpert.graph.core import Floats, Graph
+from graphpert.graph.read import read_graph
+from graphpert.limits import require_memory
+from graphpert.perturbation.arguments import check_count, largest_component
+from graphpert.perturbation.bridges import nodes_cut_off
+from graphpert.perturbation.first_order import first_order_scores
+from graphpert.perturbation.paths import path_flows
+from graphpert.perturbation.solver import LaplacianSolver
+from graphpert.streams import derive_key, generator
+
+Samples = int | Literal["auto", "exact"]
+
+DEFAULT_SAMPLES = 512
+_EXACT_WORK = 1e9  # nodes × edges
+_EXACT_FLOW_NODES = 8000  # exact currents hold a potential for every pair of nodes
+_DENSE_NODES = 1200
+_BLOCK = 1 << 17  # values worked on at once, to stay in the cache
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A value for each edge, and its standard error, which is 0 where the value is exact."""
+
+    value: Floats
+    error: Floats
+
+    def __getitem__(self, edges: NDArray[np.int64]) -> "Estimate":
+        return Estimate(self.value[edges], self.error[edges])
+
+
+def current_flow_betweenness(graph: Any, *, samples: Samples = "auto", seed: int = 0) -> pa.Table:
+    """The current through each edge, summed over a unit current between every pair of connected nodes.
+
+    Weights are conductances, and an edge carries the current of all its circuits. NetworkX's unnormalised
+    values are half of these. The columns are `source`, `target`, `betweenness` and `betweenness_se`.
+
+    "auto" is exact on components of up to 8,000 nodes with nodes × edges ≤ 10⁹, and takes 512 samples on the
+    others. A sample is one Laplacian solve. Bridges are always exact, and every other edge has the same
+    relative error, about 1.57/√samples.
+
+    Raises:
+        InputError: `samples` is not "auto", "exact" or at least 8, or the exact values do not fit in memory.
+    """
+    graph = read_graph(graph)
+    return _table(graph, current_flow(graph, samples, seed))
+
+
+def shortest_path_betweenness(graph: Any, *, samples: Samples = "auto", seed: int = 0) -> pa.Table:
+    """The share of shortest paths that use each edge, summed over every pair of connected nodes.
+
+    Weights are strengths: an edge's length is 1/w of its strongest circuit. The columns are `source`, `target`,
+    `betweenness` and `betweenness_se`.
+
+    Bridges split the graph into pieces and are always exact. "auto" is exact on pieces with nodes × edges
+    ≤ 10⁹, and takes 512 samples on the others. A sample is the shortest paths from one random node.
+
+    Raises:
+        InputError: `samples` is not "auto", "exact" or at least 8.
+    """
+    graph = read_graph(graph)
+    return _table(graph, shortest_path(graph, samples, seed))
+
+
+def betweenness_agreement(
+    graph: Any, *, clusters: int = 2, samples: Samples = "auto", seed: int = 0
+) -> pa.Table:
+    """How well p_K agrees with each betweenness B on the largest component, against the number of top edges.
+
+    ρ = ΣB·p / √(ΣB²·Σp²) over the `top` edges of highest p_K, for every count up to 50 and then about 25 counts
+    a decade. `overlap` is the share of those edges that are also among the `top` of highest B. `rho_se` bounds
+    the standard error that sampling B gives ρ. `measure` is "current-flow" or "shortest-path".
+
+    Raises:
+        InputError: the graph has no edges, `clusters` is below 2, or `samples` is wrong.
+    """
+    graph, clusters = read_graph(graph), check_count("clusters", clusters, 2)
+    return agreement(graph, clusters, both_measures(graph, samples, seed))
+
+
+def both_measures(graph: Graph, samples: Samples, seed: int) -> dict[str, Estimate]:
+    return {
+        "current-flow": current_flow(graph, samples, seed),
+        "shortest-path": shortest_path(graph, samples, seed),
+    }
+
+
+def agreement(graph: Graph, clusters: int, measures: Mapping[str, Estimate]) -> pa.Table:
+    """The rows of `betweenness_agreement`, from the betweenness of all the graph's edges."""
+    centrality = first_order_scores(largest_component(graph), clusters).centrality
+    edges = len(centrality)
+    spaced = np.round(50 * 10 ** np.arange(0, np.log10(edges / 50), 0.04)).astype(np.int64)
+    top = np.unique(np.concatenate((np.arange(1, 51), spaced, [edges])).clip(max=edges))
+    tables = []
+    for name, everywhere in measures.items():
+        measure = everywhere[graph.components[0].edges]
+        p, b = centrality / centrality.max(), measure.value / measure.value.max()
+        order = np.lexsort((-b.round(9), -p.round(9)))
+        p, b, error = p[order], b[order], measure.error[order] / measure.value.max()
+        product, p_squares, b_squares, noise = (np.cumsum(x)[top - 1] for x in (p * b, p**2, b**2, error**2))
+        scale = np.sqrt(p_squares * b_squares)
+        rho = np.divide(product, scale, out=np.zeros(len(top)), where=scale > 0).clip(max=1)
+        in_both_from = np.maximum(np.arange(edges), np.argsort(-b.round(9), kind="stable"))
+        columns = {
+            "measure": np.full(len(top), name),
+            "top": top,
+            "rho": rho,
+            "rho_se": np.sqrt((1 - rho**2) * noise / b_squares.clip(1e-300)),
+            "overlap": np.cumsum(np.bincount(in_both_from))[top - 1] / top,
+        }
+        tables.append(pa.table(columns))
+    return pa.concat_tables(tables)
+
+
+def current_flow(graph: Graph, samples: Samples, seed: int) -> Estimate:
+    cut, size = _bridges(graph)
+    value, error = cut * (size - cut), np.zeros(graph.n_edges)
+    count, random = _sample_count(samples), generator(derive_key(seed, "current flow"))
+    for part in graph.components:
+        network, cyclic = part.graph, np.flatnonzero(cut[part.edges] == 0)
+        if not len(cyclic):
+            continue
+        nodes, edges = network.n_nodes, part.edges[cyclic]
+        small = nodes <= _EXACT_FLOW_NODES and nodes * network.n_edges <= _EXACT_WORK
+        if samples == "exact" or nodes <= count or (samples == "auto" and small):
+            value[edges] = _all_currents(network, cyclic)
+        else:
+            value[edges], relative_error = _sampled_currents(network, cyclic, count, random)
+            error[edges] = value[edges] * relative_error
+    return Estimate(value, error)
+
+
+def _all_currents(graph: Graph, edges: NDArray[np.int64]) -> Floats:
+    """Σ|F(s) − F(t)| over pairs of nodes, by sorting each edge's currents F (Brandes and Fleischer 2005)."""
+    n = graph.n_nodes
+    require_memory(
+        9 * n**2, f"exact current-flow betweenness of {n:,} nodes", advice="give a number of samples"
+    )
+    if n <= _DENSE_NODES and graph.n_edges > n**2 / 200:
+        laplacian = graph.laplacian.toarray()
+        potentials = np.linalg.inv(laplacian + laplacian.diagonal().min() / n)
+    else:
+        solver, potentials = LaplacianSolver(graph, solves=n), np.empty((n, n))
+        for first in range(0, n, 32):
+            potentials[first : first + 32] = solver.solve(np.eye(n, min(32, n - first), -first)).T
+    totals, pairs, step = np.empty(len(edges)), 2.0 * np.arange(n) - (n - 1), _BLOCK // n + 1
+    for first in range(0, len(edges), step):
+        chosen = edges[first : first + step]
+        drops = potentials[graph.source[chosen]]
+        drops -= potentials[graph.target[chosen]]
+        drops.sort(axis=1)
+        totals[first : first + step] = drops @ pairs
+    return totals * graph.weight[edges]
+
+
+def _sampled_currents(
+    graph: Graph, edges: NDArray[np.int64], samples: int, random: np.random.Generator
+) -> tuple[Floats, float]:
+    """A sketch of each edge's summed currents, and its relative error.
+
+    Each solve sends a Cauchy-distributed current between each of n random pairs, in which every node takes part.
+    An edge's current is then Cauchy too, with the sum over those pairs as its scale, and the geometric mean
+    estimates that scale (Li, Hastie and Church 2007). Sampling single pairs would miss the few that load an
+    edge at the fringe of the graph.
+    """
+    n, source, target = graph.n_nodes, graph.source[edges], graph.target[edges]
+    solver, weight = LaplacianSolver(graph, solves=samples), graph.weight[edges, None]
+    logs, step = np.zeros(len(edges)), _BLOCK // 16
+    for done in range(0, samples, 16):
+        currents = np.empty((min(16, samples - done), n))
+        for row in currents:
+            sent = np.tan(np.pi * random.random(n))
+            row[:] = random.permutation(sent - np.roll(sent, 1))
+        potentials = np.ascontiguousarray(solver.solve(currents.T, tolerance=1e-4 / n))
+        for first in range(0, len(edges), step):
+            part = slice(first, first + step)
+            drops = potentials.take(source[part], axis=0) - potentials.take(target[part], axis=0)
+            # A drop below the potentials' rounding comes out as 0, whose logarithm would swallow the others.
+            drops = np.abs(drops * weight[part]) + 1e-15
+            logs[part] += np.log(drops) @ np.ones(len(currents))
+    mean, mean_square = (np.cos(power * np.pi / (2 * samples)) ** -samples for power in (1, 2))
+    return np.exp(logs / samples) / mean * (n - 1) / 2, float(np.sqrt(1 - mean**2 / mean_square))
+
+
+def shortest_path(graph: Graph, samples: Samples, seed: int) -> Estimate:
+    cut, size = _bridges(graph)
+    value, error = cut * (size - cut), np.zeros(graph.n_edges)
+    count, random = _sample_count(samples), generator(derive_key(seed, "shortest paths"))
+    cyclic, bridges = np.flatnonzero(cut == 0), np.flatnonzero(cut)
+    if not len(cyclic):
+        return Estimate(value, error)
+
+    # Without its bridges the graph falls into pieces, whose nodes stand in for all that hangs beyond them.
+    n, ends = graph.n_nodes, (graph.source[cyclic], graph.target[cyclic])
+    arcs = sp.csr_array((np.arange(1, len(cyclic) + 1), ends), shape=(n, n))
+    arcs = arcs + arcs.T
+    _, piece = connected_components(arcs, directed=False)
+    near = np.concatenate((graph.source[bridges], graph.target[bridges]))
+    smaller, whole, nodes = np.tile(cut[bridges], 2), np.tile(size[bridges], 2), np.bincount(piece)
+    on_smaller_side = 2 * smaller == (nodes + np.bincount(piece[near], smaller, len(nodes)))[piece[near]]
+    mass = 1.0 + np.bincount(near, np.where(on_smaller_side, whole - smaller, smaller), n)
+
+    order = reverse_cuthill_mckee(arcs, symmetric_mode=True)  # neighbours become close in memory
+    arcs, piece, mass = arcs[order][:, order], piece[order], mass[order]
+    arcs.sort_indices()
+    degree = np.diff(arcs.indptr)
+    work = nodes * np.bincount(piece, degree) / 2
+    exact = (samples == "exact") | (nodes <= count) | ((samples == "auto") & (work <= _EXACT_WORK))
+    strength, edge = graph.strongest[cyclic], arcs.data - 1
+    length = (strength.max() / strength)[edge] if np.ptp(strength) else np.empty(0)
+    start, tail, head = (
+        a.astype(np.uint32) for a in (arcs.indptr, np.repeat(np.arange(n), degree), arcs.indices)
+    )
+
+    def flows(roots: NDArray[np.int64], sampled: bool) -> list[Floats]:
+        sums = path_flows(start, tail, head, length, mass, roots.astype(np.uint32), sampled)
+        return [np.bincount(edge, by_arc) for by_arc in sums]
+
+    value[cyclic] = flows(np.flatnonzero(exact[piece] & (degree > 0)), False)[0]
+    if not exact.all():
+        members = [np.flatnonzero(piece == number) for number in np.flatnonzero(~exact)]
+        roots = [random.choice(group, count, p=mass[group] / mass[group].sum()) for group in members]
+        total, squares = flows(np.concatenate(roots), True)
+        # One more path than was seen keeps the error of an edge that no root happened to use above 0.
+        variance = (count * squares - total**2).clip(0) / (count - 1) + 1
+        scale = size[cyclic] / count * (np.bincount(edge, ~exact[piece[tail]]) > 0)
+        value[cyclic] += scale * total
+        error[cyclic] = scale * np.sqrt(variance)
+    return Estimate(value, error)
+
+
+def _bridges(graph: Graph) -> tuple[Floats, Floats]:
+    """For each edge, the nodes that it cuts off as a whole and the nodes of its component."""
+    size = np.bincount(graph.component)[graph.component[graph.source]]
+    return nodes_cut_off(graph, whole_edges=True).astype(float), size.astype(float)
+
+
+def _sample_count(samples: Samples) -> int:
+    if isinstance(samples, str) and samples not in ("auto", "exact"):
+        raise InputError(f'samples must be "auto", "exact" or a number, not {samples!r}')
+    return DEFAULT_SAMPLES if isinstance(samples, str) else check_count("samples", samples, 8)
+
+
+def _table(graph: Graph, measure: Estimate) -> pa.Table:
+    return pa.table({**graph.endpoints(), "betweenness": measure.value, "betweenness_se": measure.error})
