@@ -1,0 +1,1 @@
+"""Signals on a graph whose links may fail."""
