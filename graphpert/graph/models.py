@@ -7,7 +7,7 @@ Each function checks its parameters and returns a `Model`, which knows its size 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Integral
 from typing import Any
 
@@ -35,7 +35,7 @@ class Model:
 
     def draw(self, *, replicate: int = 0, seed: int = 0) -> Graph:
         """One graph. Each seed and replicate gives an independent draw."""
-        return self.sample(open_stream(derive_key(seed, "graph"), replicate))
+        return self.sample(open_stream(_key(seed), replicate))
 
 
 def erdos_renyi(n: int, p: float) -> Model:
@@ -152,6 +152,11 @@ def grid(rows: int, columns: int | None = None) -> Model:
     return _model(n, 2 * n - rows - width, partial(_lattice, rows, width))
 
 
+@lru_cache(8)
+def _key(seed: int) -> int:
+    return derive_key(seed, "graph")
+
+
 def _model(nodes: int, edges: float, sample: Callable[[Stream], Graph]) -> Model:
     require_memory(70 * nodes + 50 * edges, f"a graph of {nodes:,} nodes and about {edges:,.0f} edges")
     _check_count("the number of nodes", nodes)
@@ -212,6 +217,8 @@ def _graph(nodes: int, source: Indices, target: Indices, **node_data: NDArray[An
 
 
 def _blocks(bounds: NDArray[np.int64]) -> Indices:
+    if len(bounds) == 2:
+        return np.zeros(bounds[1], np.int32)
     return np.arange(len(bounds) - 1, dtype=np.int32).repeat(bounds[1:] - bounds[:-1])
 
 

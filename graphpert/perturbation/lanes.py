@@ -165,7 +165,7 @@ def reciprocal(value: Lanes) -> Lanes:
 
 
 def lane_array(rows: int) -> Floats:
-    """Zeros of shape (rows, LANES). Each row starts a cache line, which halves the cost of loading it."""
+    """An empty array of shape (rows, LANES). Each row starts a cache line, which halves the cost of loading it."""
     size = LANES * rows
-    buffer = np.zeros(size + LANES)
+    buffer = np.empty(size + LANES)
     return buffer[-buffer.ctypes.data // 8 % LANES :][:size].reshape(rows, LANES)

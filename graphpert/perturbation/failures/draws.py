@@ -65,15 +65,16 @@ def largest_parts(nodes: int, source: Indices, target: Indices, up: Flags) -> tu
     return member, largest, parts
 
 
-@kernel
+@kernel(reorder=True)
 def sum_failed_products(up: Flags, differences: Floats) -> Floats:
-    """For each draw, the sum of z·zᵀ over the failed circuits' rows z of `differences`."""
-    size = differences.shape[1]
-    total = np.zeros((len(up), size, size))
+    """For each draw, the lower triangle of Σ z·zᵀ over the failed circuits' columns z of `differences`."""
+    size = len(differences)
+    sums = np.zeros((len(up), size, size))
     for draw in range(len(up)):
-        for circuit in range(len(differences)):
-            if not up[draw, circuit]:
-                for i in range(size):
-                    for j in range(size):
-                        total[draw, i, j] += differences[circuit, i] * differences[circuit, j]
-    return total
+        for i in range(size):
+            for j in range(i + 1):
+                total = 0.0
+                for circuit in range(up.shape[1]):
+                    total += differences[i, circuit] * differences[j, circuit] * (1 - up[draw, circuit])
+                sums[draw, i, j] = total
+    return sums

@@ -24,18 +24,18 @@ class Layout(NamedTuple):
     place: Unsigned
     """Each node's row and column."""
     slot: Unsigned
-    """Each circuit's entry."""
+    """Each circuit's entry in the factor."""
     filled: bool
-    """Whether these are the entries of the factor. If not, they are the edges alone."""
+    """Whether these are the entries of the factor. If not, each circuit has one of its own, in order."""
 
 
 def factor_layout(graph: Graph, work: float) -> Layout | None:
     """The factor's layout, or None if it is too large or a draw would take more than `work` operations."""
-    n = graph.n_nodes
-    if n <= _DENSE_NODES or 2 * graph.n_edges == n * (n - 1):
+    n, entries = graph.n_nodes, min(_MOST_ENTRIES, work / _PASSES)
+    if n <= _DENSE_NODES or (2 * graph.n_edges == n * (n - 1) and n**3 / 6 <= work and n**2 / 2 <= entries):
         place = np.arange(n, dtype=np.int32)
         panels = Panels.of(np.array([0, n], np.int32), np.arange(2), np.array([n], np.int32))
-    elif pattern := analyse(graph, 2 * work, min(_MOST_ENTRIES, work / _PASSES)):
+    elif pattern := analyse(n, graph.source, graph.target, 2 * work, entries):
         place, panels = pattern.place, pattern.panels
     else:
         return None
@@ -45,7 +45,8 @@ def factor_layout(graph: Graph, work: float) -> Layout | None:
 
 def edge_layout(graph: Graph) -> Layout:
     nodes = np.arange(graph.n_nodes + 1)
-    arrays = np.searchsorted(graph.source, nodes), graph.target, nodes[:-1], graph.circuit_edge
+    start = graph.circuit_start[np.searchsorted(graph.source, nodes)]
+    arrays = start, graph.target[graph.circuit_edge], nodes[:-1], nodes[:0]
     start, row, place, slot = (array.astype(np.uint32) for array in arrays)
     return Layout(start, row, place, slot, False)
 

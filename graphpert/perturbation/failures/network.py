@@ -50,7 +50,7 @@ class Network:
         predicted = whole if self.prediction.is_exact else self.prediction.eigenvalues(up)
         columns: Columns = {
             **survivor_columns(largest, self.graph.n_nodes),
-            "failed": up.shape[1] - up.sum(axis=1, dtype=np.int64),
+            "failed": up.shape[1] - np.bitwise_count(np.packbits(up, axis=1)).sum(axis=1, dtype=np.int64),
             "lambda2_first_order": predicted[:, 0],
             "lambda2_intact": np.full(len(up), intact[0]),
         }

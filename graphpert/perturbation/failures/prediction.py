@@ -62,7 +62,7 @@ class Prediction:
     def _losses(self, up: Flags, low: int, high: int) -> Floats:
         """The shares of itself that an eigenvalue's copies lose, largest first."""
         if high - low <= _SMALL_EIGENSPACE:
-            change = sum_failed_products(up, self._differences(low, high))
+            change = sum_failed_products(up, np.ascontiguousarray(self._differences(low, high).T))
             return change[:, 0] if high - low == 1 else np.linalg.eigvalsh(change)[:, ::-1]
         losses = np.zeros((len(up), high - low))
         for loss, working in zip(losses, up, strict=True):
@@ -75,4 +75,4 @@ class Prediction:
         graph, vectors = self._graph, self.vectors[:, low:high]
         edges = graph.circuit_edge[circuits]
         scale = np.sqrt(graph.circuit_weight[circuits, None] / self.values[low])
-        return np.ascontiguousarray(scale * (vectors[graph.source[edges]] - vectors[graph.target[edges]]))
+        return scale * (vectors[graph.source[edges]] - vectors[graph.target[edges]])

@@ -12,14 +12,14 @@ import numpy as np
 
 from graphpert.graph.core import Floats, Graph, Indices
 from graphpert.perturbation.failures.draws import Flags, largest_parts
-from graphpert.perturbation.failures.lanczos import Workspace, solve_draws
+from graphpert.perturbation.failures.lanczos import solve_draws, workspace
 from graphpert.perturbation.failures.layout import edge_layout, factor_layout
-from graphpert.perturbation.lanes import LANES, lane_array
 from graphpert.perturbation.spectrum import lowest_eigenpairs
 
 SMALL_NODES = 128
-"""Up to this size, even a dense factor is the quickest way."""
+"""Up to this size, even a dense factor is quick."""
 
+_FOREVER = 1e6
 _STEPS_WITH_FACTOR = 400
 _MOST_STEPS = 4000  # expected without a factor; beyond it, a preconditioned solve of each draw is quicker
 
@@ -65,11 +65,12 @@ class FailureSolver:
         self._scale = 2.0 ** (math.frexp(graph.circuit_weight.max())[1] - 1)
         self._weight = graph.circuit_weight / self._scale
         n = graph.n_nodes
-        steps = math.inf if n <= SMALL_NODES else self._steps_without_factor(lambda2)
-        self._layout = factor_layout(graph, min(steps, 1e6) * (2 * graph.n_edges + 5 * n))
-        self._steps = min(_STEPS_WITH_FACTOR, 2 * n + 2)
+        unknown = lambda2 is None and n <= SMALL_NODES
+        steps = _FOREVER if unknown else min(self._steps_without_factor(lambda2), _FOREVER)
+        self._layout = factor_layout(graph, steps * (1.5 * len(self._weight) + 5 * n))
+        self._steps = min(_STEPS_WITH_FACTOR, 2 * n + 34)
         if self._layout is None and steps <= _MOST_STEPS:
-            self._layout, self._steps = edge_layout(graph), int(6 * steps)
+            self._layout, self._steps = edge_layout(graph), int(600 + 4 * steps)
 
     def solve(self, up: Flags, *, count: int = 1, vectors: bool = False) -> Survivors:
         """The `count` lowest positive eigenvalues of each draw's largest part, and perhaps their vectors.
@@ -85,11 +86,8 @@ class FailureSolver:
         member, size, parts = largest_parts(n, self.source, self.target, up)
         values, found = np.full((len(up), count), np.nan), np.zeros((len(up), n * vectors, count))
         if self._layout is not None:
-            heights = (len(self._layout.row), n, 3 * n, (count + 1) * n, 4 * self._steps)
-            entries, pivots, basis, known, tridiagonal = map(lane_array, heights)
-            basis, known = basis.reshape(3, n, LANES), known.reshape(-1, n, LANES)
-            work = Workspace(entries, pivots, basis, known, tridiagonal.reshape(4, -1, LANES))
-            solve_draws(self._layout, work, self._weight, up, member, values, found)
+            work = workspace(self._layout, self._weight, count, self._steps, vectors)
+            solve_draws(self._layout, work, up, member, values, found)
             values *= self._scale
         for draw in np.isnan(values).any(axis=1).nonzero()[0]:
             values[draw], found[draw] = np.inf, 0
@@ -110,4 +108,4 @@ class FailureSolver:
         if lambda2 is None:
             lambda2 = lowest_eigenpairs(self.graph, 2, whole=False).values[1]
         degree = sum(np.bincount(end, self._weight, self.graph.n_nodes) for end in (self.source, self.target))
-        return 80 + 12 * math.sqrt(2 * np.max(degree) / (lambda2 / self._scale))
+        return 25 * math.sqrt(np.max(degree) / (lambda2 / self._scale))
