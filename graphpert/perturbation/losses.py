@@ -24,7 +24,9 @@ from graphpert.perturbation.secular import Poles, chain_of_values
 from graphpert.perturbation.solver import LaplacianSolver
 from graphpert.perturbation.sparse.conjugate import Operator
 from graphpert.perturbation.sparse.factor import factorise_near
+from graphpert.perturbation.sparse.lanczos import TOLERANCE
 from graphpert.perturbation.sparse.pattern import Pattern
+from graphpert.perturbation.sparse.quads import LANES
 
 Edges = NDArray[np.int64]
 
@@ -121,6 +123,11 @@ class LossProblem:
         others = others[np.argsort(-(losses.loss + losses.error)[others], kind="stable")]
         return np.concatenate([leaders, others[: int(_OPTIONAL_REFINEMENT / self._refinement_cost)]])
 
+    @staticmethod
+    def share(queue: Edges, part: int, parts: int) -> Edges:
+        """One of equal shares of the queue. It keeps together the edges that are solved together."""
+        return queue[np.arange(len(queue)) // LANES % parts == part]
+
     def refine(self, edges: Edges) -> Losses:
         if not len(edges):
             return Losses(np.empty(0), np.empty(0))
@@ -172,7 +179,7 @@ class LossProblem:
         source, target, weight = self._links(edges)
         whole = -weight * factor.resistances()[edges]
         known = -weight * self.poles.known_sum(source, target, factor.shift)
-        noise = 2e-16 * (30 + factor.growth + factor.growth**2 / 30) * abs(whole) + 1e-10 * known
+        noise = 2e-16 * (30 + factor.growth**2) * abs(whole) + 3 * TOLERANCE * np.sqrt(known * known.max())
         return {"x": self.poles.distance(factor.shift), "tail": whole - known, "noise": noise}
 
     def _bracket_by_shifts(

@@ -44,7 +44,7 @@ def find_poles(search: EigenSearch) -> Poles:
 
 def with_rounding(change: Floats, error: Floats, lambda2: Floats | float) -> Floats:
     """`error` and what the eigenpairs' own error adds to it."""
-    return error + lambda2 * (1e-10 + 1e-7 * np.sqrt(np.minimum(abs(change) / lambda2, 1)))
+    return error + lambda2 * (1e-10 + 1e-8 * np.sqrt(np.minimum(abs(change) / lambda2, 1)))
 
 
 def exact_changes(

@@ -65,6 +65,14 @@ class Options:
         )
         return (400 if self.exact else 150) * edges + 8 * nodes * min(6 * pairs + 40, 6 * nodes)
 
+    def seconds(self, nodes: float, edges: float) -> float:
+        """A rough time. With many edges to a node, a factor is unlikely to be sparse."""
+        dense = edges > 2.2 * nodes
+        first_order = 1e-3 + (2 + self.fixed_clusters) * (1.5e-6 if dense else 3e-7) * edges
+        if not self.exact:
+            return first_order
+        return first_order + 3e-6 * edges + dense * min(1e-4 * edges, 1e-11 * nodes**3)
+
     @property
     def fixed_clusters(self) -> int:
         return 2 if self.clusters == "auto" else self.clusters

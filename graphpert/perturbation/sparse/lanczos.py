@@ -24,7 +24,8 @@ EQUAL = 1e-8
 TIER = 1e-4
 """Eigenvalues of an inverse that are smaller than this beside its largest wait until that is projected out."""
 
-_TOLERANCE = 1e-10
+TOLERANCE = 1e-10
+"""Of an eigenpair's residual, relative to its eigenvalue."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +74,12 @@ def lanczos(factor: Factor, known: Floats, wanted: int, random: np.random.Genera
         errors = np.linalg.norm(coupling @ ritz[-LANES:, :reach], axis=0) / inverses[:reach]
         needed = np.searchsorted(values, values[min(wanted, reach) - 1] * (1 + 2 * EQUAL), "right")
         worst = errors[:needed].max()
-        if worst <= _TOLERANCE:
+        if worst <= TOLERANCE:
             break
         # No step gains more than a factor of about 100, and a small graph's step costs less than this check.
-        check = step + max(1, int(np.log10(worst / _TOLERANCE) / 1.7))
+        check = step + max(1, int(np.log10(worst / TOLERANCE) / 1.7))
 
-    count = int(np.argmax(np.append(errors, np.inf) > _TOLERANCE))
+    count = int(np.argmax(np.append(errors, np.inf) > TOLERANCE))
     # The last block completes one more application of the inverse, which smooths the vectors for free.
     coefficients = np.vstack([ritz[:, :count], coupling @ ritz[-LANES:, :count] / inverses[:count]])
     vectors = basis[locked : locked + quads_for(count)]

@@ -13,10 +13,9 @@ from graphpert.perturbation.sparse.blocks import (
     to_columns,
 )
 from graphpert.perturbation.sparse.conjugate import Operator
-from graphpert.perturbation.sparse.lanczos import EQUAL, Found
+from graphpert.perturbation.sparse.lanczos import EQUAL, TOLERANCE, Found
 from graphpert.perturbation.sparse.quads import LANES
 
-_TOLERANCE = 1e-8
 _ITERATIONS = 300
 INNER = 8
 FRAC = 0.95
@@ -65,7 +64,7 @@ def lobpcg(operator: Operator, known: Floats, wanted: int, random: np.random.Gen
             errors[lanes] = np.sqrt(np.maximum(squares - drift**2, 0))
             values[lanes] += drift
         reduced[range(width), range(width)] = values
-        count = int(np.argmax(np.append(errors > _TOLERANCE * values + floor, True)))
+        count = int(np.argmax(np.append(errors > TOLERANCE * values + floor, True)))
         needed = np.count_nonzero(values <= values[wanted - 1] * (1 + 2 * EQUAL))
         if count >= needed:
             break
