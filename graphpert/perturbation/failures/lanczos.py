@@ -5,6 +5,7 @@ over from the intact network's eigenvectors, so a weak cut that failures open is
 The operator is the draw's pseudo-inverse, refactorised on a pattern that all draws share, or else −L.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,30 +13,18 @@ from numpy.typing import NDArray
 
 from graphpert.graph.core import Floats
 from graphpert.jit import kernel
+from graphpert.lanes import Lanes, pack, square_root, where
 from graphpert.perturbation.failures.draws import Flags
 from graphpert.perturbation.failures.layout import Layout
 from graphpert.perturbation.failures.operators import factorise, solve, subtract_currents
 from graphpert.perturbation.failures.tridiagonal import eigenvector, largest_eigenvalue
-from graphpert.perturbation.lanes import (
-    LANES,
-    Lanes,
-    any_positive,
-    if_positive,
-    lane_array,
-    load,
-    reciprocal,
-    spread,
-    sqrt,
-    store,
-)
+from graphpert.perturbation.lanes import LANES, lane_array, load, reciprocal, spread, store
 from graphpert.streams import scramble
 
 TOLERANCE = 1e-9
 """Of the residual, relative to the eigenvalue."""
 
 
-_MASKS = lane_array(1 << LANES)
-_MASKS[:] = np.arange(1 << LANES)[:, None] >> np.arange(LANES) & 1
 _KEPT_ROWS = 1 << 17
 
 
@@ -60,6 +49,13 @@ class Workspace(NamedTuple):
     """The tridiagonal matrix's eigenvector: the latest, and the one with which each lane converged."""
 
 
+@cache
+def _masks() -> Floats:
+    masks = lane_array(1 << LANES)
+    masks[:] = np.arange(1 << LANES)[:, None] >> np.arange(LANES) & 1
+    return masks
+
+
 def workspace(layout: Layout, weight: Floats, count: int, steps: int, vectors: bool) -> Workspace:
     """Room to find `count` eigenvalues, each in fewer than `steps` steps."""
     n = len(layout.place)
@@ -69,10 +65,10 @@ def workspace(layout: Layout, weight: Floats, count: int, steps: int, vectors: b
     factor = lane_array(len(layout.row) * layout.filled), lane_array(n * layout.filled)
     basis, known = (lane_array(rows * n).reshape(rows, n, LANES) for rows in (ring, count + 1))
     tridiagonal = lane_array(4 * steps).reshape(4, steps, LANES)
-    return Workspace(weight, np.empty(len(weight), np.uint8), _MASKS, *factor, basis, known, *tridiagonal)
+    return Workspace(weight, np.empty(len(weight), np.uint8), _masks(), *factor, basis, known, *tridiagonal)
 
 
-@kernel
+@kernel(reorder=True)
 def _subtract_then_dot(x: Floats, scale: Lanes, direction: Floats, other: Floats) -> Lanes:
     """x −= scale·direction, and in the same pass the new x·other."""
     total = spread(0.0)
@@ -88,7 +84,7 @@ def _orthogonalise(x: Floats, scale: Lanes, direction: Floats, known: Floats) ->
     overlap = _subtract_then_dot(x, scale, direction, known[0])
     for i in range(len(known)):
         overlap = _subtract_then_dot(x, overlap, known[i], known[i + 1] if i + 1 < len(known) else x)
-    return sqrt(overlap)
+    return square_root(overlap)
 
 
 @kernel
@@ -100,7 +96,7 @@ def _start(work: Workspace, found: int) -> None:
     store(work.beta, len(work.beta) - 1, _orthogonalise(first, spread(0.0), first, work.known[:found]))
 
 
-@kernel
+@kernel(reorder=True)
 def _lanczos_step(layout: Layout, work: Workspace, found: int, step: int) -> None:
     """Normalise Lanczos vector `step`, and make the next one orthogonal to the first `found` of `known`."""
     ring = len(work.basis)
@@ -128,7 +124,7 @@ def _next_eigenvalue(layout: Layout, work: Workspace, found: int, wanted: Lanes)
     """The operator's largest eigenvalue apart from those found, and the steps taken. NaN if unconverged."""
     value, steps = spread(np.nan), np.int64(0)
     _start(work, found)
-    while any_positive(wanted) and steps < len(work.beta) - 1:
+    while pack(wanted > 0) and steps < len(work.beta) - 1:
         _lanczos_step(layout, work, found, steps)
         store(work.kept, steps, spread(0.0))
         steps += 1
@@ -136,14 +132,14 @@ def _next_eigenvalue(layout: Layout, work: Workspace, found: int, wanted: Lanes)
         if steps <= 32 or steps % (2 + steps // 48) == 0:
             ritz = largest_eigenvalue(work.alpha, work.beta, steps)
             residual = eigenvector(work.alpha, work.beta, steps, ritz, work.trial)
-            done = if_positive(wanted, TOLERANCE * sqrt(ritz * ritz) - residual, 0.0)
+            done = where(wanted > 0, TOLERANCE * square_root(ritz * ritz) - residual, 0.0)
             for j in range(steps):
-                store(work.kept, j, if_positive(done, load(work.trial, j), load(work.kept, j)))
-            value, wanted = if_positive(done, ritz, value), if_positive(done, 0.0, wanted)
+                store(work.kept, j, where(done > 0, load(work.trial, j), load(work.kept, j)))
+            value, wanted = where(done > 0, ritz, value), where(done > 0, 0.0, wanted)
     return value, steps
 
 
-@kernel
+@kernel(reorder=True)
 def _gather_eigenvector(layout: Layout, work: Workspace, found: int, steps: int) -> None:
     """Set known[found]. If the Lanczos vectors were too many to keep, an identical run makes them again."""
     result, again = work.known[found], steps >= len(work.basis)
@@ -176,7 +172,7 @@ def _enter_draws(layout: Layout, work: Workspace, up: Flags, member: Flags) -> L
     _pack_lanes(member, inside)
     for node in range(len(inside)):
         size += load(work.masks, inside[node])
-    height = reciprocal(sqrt(size))
+    height = reciprocal(square_root(size))
     for node in range(len(inside)):
         store(constant, layout.place[node], load(work.masks, inside[node]) * height)
     if layout.filled:
@@ -208,7 +204,7 @@ def solve_draws(
             store(
                 lane_values,
                 0,
-                if_positive(size - found, 1.0 / value if layout.filled else 0.0 - value, np.inf),
+                where(size > found, 1.0 / value if layout.filled else 0.0 - value, np.inf),
             )
             for lane in range(min(LANES, draws - first)):
                 values[first + lane, found - 1] = lane_values[0, lane]

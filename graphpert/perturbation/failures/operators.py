@@ -5,11 +5,12 @@ from numpy.typing import NDArray
 
 from graphpert.graph.core import Floats
 from graphpert.jit import kernel
+from graphpert.lanes import Lanes
 from graphpert.perturbation.failures.layout import Unsigned
-from graphpert.perturbation.lanes import Lanes, load, reciprocal, spread, store
+from graphpert.perturbation.lanes import load, reciprocal, spread, store
 
 
-@kernel
+@kernel(reorder=True)
 def factorise(start: Unsigned, row: Unsigned, entries: Floats, pivots: Floats, column: Floats) -> None:
     """Turn edge weights into the multipliers M of L = (I − M)·D·(I − M)ᵀ, and set `pivots` to D⁺.
 
@@ -45,7 +46,7 @@ def factorise(start: Unsigned, row: Unsigned, entries: Floats, pivots: Floats, c
         store(pivots, j, reciprocal(load(pivots, j)))
 
 
-@kernel
+@kernel(reorder=True)
 def solve(start: Unsigned, row: Unsigned, entries: Floats, pivots: Floats, x: Floats) -> None:
     """Replace currents that sum to 0 by their potentials, up to a constant."""
     for j in range(len(x)):
@@ -65,7 +66,7 @@ def solve(start: Unsigned, row: Unsigned, entries: Floats, pivots: Floats, x: Fl
         store(x, j, even + odd)
 
 
-@kernel
+@kernel(reorder=True)
 def subtract_currents(
     start: Unsigned,
     row: Unsigned,

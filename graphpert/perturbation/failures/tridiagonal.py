@@ -5,17 +5,8 @@ The matrix has `size` rows, with alpha[j] on the diagonal and beta[j] ≥ 0 betw
 
 from graphpert.graph.core import Floats
 from graphpert.jit import kernel
-from graphpert.perturbation.lanes import (
-    Lanes,
-    any_positive,
-    if_positive,
-    larger,
-    load,
-    reciprocal,
-    spread,
-    sqrt,
-    store,
-)
+from graphpert.lanes import Lanes, pack, square_root, where
+from graphpert.perturbation.lanes import larger, load, reciprocal, spread, store
 
 
 @kernel
@@ -25,7 +16,7 @@ def largest_eigenvalue(alpha: Floats, beta: Floats, size: int) -> Lanes:
     for j in range(size):  # Gershgorin's bound
         diagonal, below = load(alpha, j), load(beta, j)
         top = larger(top, diagonal + above + below)
-        norm = larger(norm, sqrt(diagonal * diagonal) + above + below)
+        norm = larger(norm, square_root(diagonal * diagonal) + above + below)
         above = below
     moving = norm
     for _ in range(100):
@@ -34,17 +25,17 @@ def largest_eigenvalue(alpha: Floats, beta: Floats, size: int) -> Lanes:
         for j in range(size - 1, -1, -1):
             coupling = load(beta, j) * load(beta, j) * inverse
             pivot = top - load(alpha, j) - coupling
-            moving = if_positive(pivot, moving, 0.0)
+            moving = where(pivot > 0, moving, 0.0)
             inverse = 1.0 / pivot
             curve = coupling * (curve - 2.0 * slope * slope) * inverse
             slope = (1.0 + coupling * slope) * inverse
             first += slope
             second += slope * slope - curve
         excess = (size - 1) * (size * second - first * first)
-        step = size / (first + if_positive(excess, sqrt(excess), 0.0))
-        top = if_positive(moving, top - step, top)
-        moving = if_positive(moving, step - 1e-15 * norm, 0.0)
-        if not any_positive(moving):
+        step = size / (first + where(excess > 0, square_root(excess), 0.0))
+        top = where(moving > 0, top - step, top)
+        moving = where(moving > 0, step - 1e-15 * norm, 0.0)
+        if not pack(moving > 0):
             break
     return top
 
@@ -63,8 +54,8 @@ def eigenvector(alpha: Floats, beta: Floats, size: int, value: Lanes, vector: Fl
         entry *= load(beta, j - 1) * load(vector, j)
         squares += entry * entry
         store(vector, j, entry)
-    scale = reciprocal(sqrt(squares))
+    scale = reciprocal(square_root(squares))
     for j in range(size):
         store(vector, j, load(vector, j) * scale)
     tail = entry * load(beta, size - 1)
-    return sqrt((head * head + tail * tail) / squares)
+    return square_root((head * head + tail * tail) / squares)
