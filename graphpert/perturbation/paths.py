@@ -37,16 +37,20 @@ def path_flows(
     totals, squares = np.zeros(len(head)), np.zeros(len(head))
     distance, paths, onward = np.full(n, np.inf), np.zeros(n), np.zeros(n)
     level, reached, arcs = np.full(n, _UNSEEN), np.empty(n + 1, np.uint32), np.empty(room, np.uint32)
-    keys, heap = np.full(len(length) + 4, np.inf), np.empty(len(length) + 4, np.uint32)
+    marks, front, tight = np.zeros(n, np.uint32), np.empty(n + 1, np.uint32), np.empty(len(length), np.uint32)
+    lattice = not len(length) and _is_lattice(start, head)
     for root in roots:
+        paths[root] = 1.0
         if len(length):
-            nodes, count = _search_by_length(
-                start, tail, head, length, root, level, distance, reached, arcs, keys, heap
+            span = _measure(start, head, length, root, distance, marks, front, reached)
+            nodes, count = _list_shortest_arcs(
+                start, tail, head, length, root, span, distance, marks, tight, reached, arcs
             )
         else:
-            nodes, count = _search_by_hops(start, head, root, level, distance, reached, arcs)
-        paths[root] = 1.0
-        for index in range(count):
+            nodes, count = _search_by_hops(start, head, root, lattice, level, paths, reached, arcs)
+            for index in range(nodes if sampled else 0):
+                distance[reached[index]] = level[reached[index]]
+        for index in range(0 if lattice else count):
             paths[head[arcs[index]]] += paths[tail[arcs[index]]]
         overflow, weight = False, 0.5 * mass[root]
         for index in range(nodes):
@@ -73,7 +77,7 @@ def path_flows(
                 squares[arc] += flow * flow
         else:
             for index in range(count - 1, -1, -1):
-                arc = arcs[index]
+                arc = arcs[np.uint64(index)]
                 near, each = tail[arc], onward[head[arc]]
                 onward[near] += each
                 totals[arc] += each * paths[near]
@@ -84,12 +88,24 @@ def path_flows(
 
 
 @kernel
+def _is_lattice(start: Numbers, head: Numbers) -> bool:
+    """Whether most nodes' neighbours are those of the node before, moved on by one."""
+    alike = 0
+    for node in range(1, len(start) - 1):
+        degree = np.int64(start[node]) - start[node - 1]
+        for arc in range(start[node], start[node + 1]):
+            alike += head[arc] == head[arc - degree] + 1
+    return alike > 0.7 * len(head)
+
+
+@kernel
 def _search_by_hops(
     start: Numbers,
     head: Numbers,
     root: int,
+    lattice: bool,
     level: Numbers,
-    distance: Floats,
+    paths: Floats,
     reached: Numbers,
     arcs: Numbers,
 ) -> tuple[int, int]:
@@ -99,76 +115,107 @@ def _search_by_hops(
     while done < nodes:
         node = reached[done]
         done += _ONE
-        distance[node] = level[node]
-        following = np.uint32(level[node] + 1)
+        following, here = np.uint32(level[node] + 1), paths[node]
         arc, stop = np.uint64(start[node]), np.uint64(start[node + _ONE])
         while arc < stop:
             other = head[arc]
             seen = level[other]
-            level[other] = min(seen, following)
-            reached[nodes], arcs[count] = other, arc
+            if not lattice:
+                level[other], reached[nodes], arcs[count] = min(seen, following), other, arc
+                count += np.uint64(seen >= following)
+            elif seen >= following:  # on a lattice the branch is predictable, and so the quicker way
+                level[other], reached[nodes], arcs[count] = following, other, arc
+                count += _ONE
+                paths[other] += here
             nodes += np.uint64(seen > following)
-            count += np.uint64(seen >= following)
             arc += _ONE
     return np.int64(nodes), np.int64(count)
 
 
+@kernel(inline=True)
+def _further(distance: float, length: float) -> float:
+    """No arc is shorter than a tie, or shortest paths could run in circles."""
+    return max(distance + length, distance * (1 + 4 * _TIE))
+
+
 @kernel
-def _search_by_length(
+def _measure(
+    start: Numbers,
+    head: Numbers,
+    length: Floats,
+    root: int,
+    distance: Floats,
+    queued: Numbers,
+    front: Numbers,
+    near: Numbers,
+) -> tuple[int, int]:
+    """Distances from `root`. Returns the lowest and the highest node reached.
+
+    Each round expands about the nearest fifth of the frontier, unsorted, so that a few nodes are improved and
+    expanded again. That is several times quicker than keeping a heap in order.
+    """
+    front[0], distance[root], size = root, 0.0, _ONE
+    lowest = highest = root
+    while size:
+        stride = max(size >> np.uint64(2), _ONE)
+        limit, index = np.inf, stride >> _ONE
+        while index < size:
+            limit = min(limit, distance[front[index]])
+            index += stride
+        taken = kept = np.uint64(0)
+        for index in range(size):
+            near[taken] = front[kept] = node = front[index]
+            close = np.uint64(distance[node] <= limit)
+            taken, kept = taken + close, kept + _ONE - close
+        size = kept
+        for index in range(taken):
+            node = near[index]
+            here, queued[node], lowest, highest = distance[node], 0, min(lowest, node), max(highest, node)
+            arc, stop = np.uint64(start[node]), np.uint64(start[node + _ONE])
+            while arc < stop:
+                other, there = head[arc], _further(here, length[arc])
+                better, waiting = np.uint32(there < distance[other]), queued[other]
+                distance[other], queued[other], front[size] = (
+                    min(distance[other], there),
+                    waiting | better,
+                    other,
+                )
+                size += np.uint64(better > waiting)
+                arc += _ONE
+    return lowest, highest
+
+
+@kernel
+def _list_shortest_arcs(
     start: Numbers,
     tail: Numbers,
     head: Numbers,
     length: Floats,
     root: int,
-    level: Numbers,
+    span: tuple[int, int],
     distance: Floats,
+    pending: Numbers,
+    tight: Numbers,
     reached: Numbers,
     arcs: Numbers,
-    keys: Floats,
-    heap: Numbers,
 ) -> tuple[int, int]:
-    """Dijkstra's search, with `level` marking the settled nodes. Lengths that differ by rounding alone tie."""
-    keys[0], keys[1], heap[1], distance[root] = -1.0, 0.0, root, 0.0
-    size, nodes, count = _ONE, 0, np.uint64(0)
-    while size:
-        node, here = heap[1], keys[1]
-        hole = _ONE
-        while hole + hole < size:  # the hole sinks to a leaf, and the last entry rises from there
-            child = hole + hole + np.uint64(keys[hole + hole + _ONE] < keys[hole + hole])
-            keys[hole], heap[hole] = keys[child], heap[child]
-            hole = child
-        if hole < size:
-            _rise(keys, heap, hole, keys[size], heap[size])
-        size -= _ONE
-        if not level[node]:
-            continue
-        level[node], reached[nodes] = 0, node
-        nodes += 1
-        arc, stop, last = np.uint64(start[node]), np.uint64(start[node + _ONE]), size
+    """List nodes once all the shortest arcs into them are listed. Lengths that differ only by rounding tie."""
+    for arc in range(np.uint64(start[span[0]]), np.uint64(start[span[1] + _ONE])):
+        tight[arc] = _further(distance[tail[arc]], length[arc]) < distance[head[arc]] * (1 + _TIE)
+        pending[head[arc]] += tight[arc]
+    reached[0] = root
+    done, nodes, count = np.uint64(0), _ONE, np.uint64(0)
+    while done < nodes:
+        arc, stop = np.uint64(start[reached[done]]), np.uint64(start[reached[done] + _ONE])
+        done += _ONE
         while arc < stop:
-            other, there = head[arc], here + length[arc]
-            best = distance[other]
-            distance[other] = min(best, there)
-            arcs[count], keys[last + _ONE], heap[last + _ONE] = arc, there, other
-            count += np.uint64((there <= best * (1 + _TIE)) & (level[other] != 0))
-            last += np.uint64(there < best)
+            other, used = head[arc], tight[arc]
+            left = pending[other] - used
+            pending[other], reached[nodes], arcs[count] = left, other, arc
+            nodes += np.uint64(left < used)
+            count += used
             arc += _ONE
-        while size < last:
-            size += _ONE
-            _rise(keys, heap, size, keys[size], heap[size])
-    kept = 0
-    for index in range(np.int64(count)):  # some arcs were beaten after they were listed
-        arcs[kept] = step = arcs[index]
-        kept += distance[tail[step]] + length[step] <= distance[head[step]] * (1 + _TIE)
-    return nodes, kept
-
-
-@kernel(inline=True)
-def _rise(keys: Floats, heap: Numbers, hole: np.uint64, key: float, node: int) -> None:
-    while keys[hole >> _ONE] > key:
-        keys[hole], heap[hole] = keys[hole >> _ONE], heap[hole >> _ONE]
-        hole >>= _ONE
-    keys[hole], heap[hole] = key, node
+    return np.int64(nodes), np.int64(count)
 
 
 @kernel
