@@ -245,7 +245,7 @@ def test_clustering_change_counts_the_nodes_that_move():
     assert simulate_failures(nx.cycle_graph(9), 0, replicates=1, clusters=2)["clustering_change"].null_count
 
 
-@pytest.mark.parametrize(("n", "p"), [(2, 0.5), (5, 0.5), (25, 0.12), (140, 0.03)])
+@pytest.mark.parametrize(("n", "p"), [(2, 0.5), (5, 0.5), (25, 0.12), (260, 0.015)])
 def test_a_models_replicate_is_that_of_its_graph(n, p):
     def draw(replicate):
         return models.erdos_renyi(n, p).draw(replicate=replicate)

@@ -158,5 +158,5 @@ def read_probabilities(graph: Any, probability: float | str) -> tuple[Graph, Flo
 
 
 def working_memory(nodes: int, edges: int, clusters: int | None) -> float:
-    """The bytes that simulating needs, apart from the rows and a factor, which is used only if it is small."""
-    return 300 * edges + nodes * (800 + 200 * min(clusters or 2, nodes))
+    """The bytes that simulating needs, apart from the rows. A factor is used only up to about 1 GB."""
+    return 300 * edges + nodes * (800 + 200 * min(clusters or 2, nodes)) + min(3000 * nodes, 1e9)

@@ -16,10 +16,9 @@ from graphpert.perturbation.failures.lanczos import solve_draws, workspace
 from graphpert.perturbation.failures.layout import edge_layout, factor_layout
 from graphpert.perturbation.spectrum import lowest_eigenpairs
 
-SMALL_NODES = 128
+SMALL_NODES = 256
 """Up to this size, even a dense factor is quick."""
 
-_FOREVER = 1e6
 _STEPS_WITH_FACTOR = 400
 _MOST_STEPS = 4000  # expected without a factor; beyond it, a preconditioned solve of each draw is quicker
 
@@ -66,8 +65,8 @@ class FailureSolver:
         self._weight = graph.circuit_weight / self._scale
         n = graph.n_nodes
         unknown = lambda2 is None and n <= SMALL_NODES
-        steps = _FOREVER if unknown else min(self._steps_without_factor(lambda2), _FOREVER)
-        self._layout = factor_layout(graph, steps * (1.5 * len(self._weight) + 5 * n))
+        steps = math.inf if unknown else self._steps_without_factor(lambda2)
+        self._layout = factor_layout(graph, min(steps, _MOST_STEPS) * (1.5 * len(self._weight) + 5 * n))
         self._steps = min(_STEPS_WITH_FACTOR, 2 * n + 34)
         if self._layout is None and steps <= _MOST_STEPS:
             self._layout, self._steps = edge_layout(graph), int(600 + 4 * steps)

@@ -68,6 +68,10 @@ def _distribution(draws: dict[str, Floats], where: str) -> Plot:
     axes.axvline(
         intact.mean(), color=GREY, linestyle=":", label="intact, mean" if np.ptp(intact) else "intact"
     )
+    # A part that breaks away may have a far higher λ₂, which would squeeze the other curves.
+    right = 1.2 * max(intact.max(), np.quantile(draws["lambda2_largest"], 0.75))
+    if axes.get_xlim()[1] > right:
+        axes.set_xlim(-0.04 * right, right)
     axes.locator_params(axis="x", nbins=6)
     axes.legend()
     return plot
