@@ -60,17 +60,31 @@ class Graph:
         """
         ids = nodes if isinstance(nodes, pa.Array) else pa.array(np.arange(nodes))
         order, low, high = circuit_order(source, target, weight)
+        flipped = (source > target)[order]
+        del source, target  # reading a large file needs the most memory here, so nothing is kept long
         opens_edge = _opens_edge(low, high)
-        if parallel := not opens_edge.all():
+        if not opens_edge.all():
             low = low[opens_edge[:-1]]
             high = high[opens_edge[:-1]]
-        start = np.flatnonzero(opens_edge)
-        flipped = (source > target)[np.minimum.reduceat(order, start[:-1]) if parallel else order]
+            if weight is not None:  # an edge's first row need not be its strongest
+                start = np.flatnonzero(opens_edge)
+                flipped = flipped[order == np.minimum.reduceat(order, start[:-1]).repeat(np.diff(start))]
+            else:
+                flipped = flipped[opens_edge[:-1]]
         circuit_data = {name: values[order] for name, values in (circuit_data or {}).items()}
-        weights = None if weight is None else weight[order].astype(np.float64, copy=False)
-        del order, opens_edge  # this is where reading a large file needs the most memory
-        weights = np.ones(len(source)) if weights is None else weights
-        return cls(ids, low, high, start, weights, flipped, weight is not None, circuit_data, node_data or {})
+        weight = None if weight is None else weight[order].astype(np.float64, copy=False)
+        del order
+        return cls(
+            ids,
+            low,
+            high,
+            np.flatnonzero(opens_edge),
+            np.ones(len(opens_edge) - 1) if weight is None else weight,
+            flipped,
+            weight is not None,
+            circuit_data,
+            node_data or {},
+        )
 
     def __post_init__(self) -> None:
         state = vars(self)
@@ -120,10 +134,15 @@ class Graph:
     @cached_property
     def adjacency(self) -> sp.csr_array:
         """The symmetric matrix of edge weights, with sorted indices."""
-        row_start = np.searchsorted(self.source, np.arange(self.n_nodes + 1, dtype=np.int32))
-        row_start = row_start.astype(sp.get_index_dtype(maxval=self.n_edges))
-        upper = sp.csr_array((self.weight, self.target, row_start), shape=(self.n_nodes, self.n_nodes))
+        upper = self._upper(self.weight)
         return upper + upper.T
+
+    def _upper(self, values: Floats, stride: int = 1) -> sp.csr_array:
+        """The upper triangular matrix of every `stride`-th edge, which is the order that edges have."""
+        row_start = np.zeros(self.n_nodes + 1, sp.get_index_dtype(maxval=self.n_edges))
+        np.cumsum(np.bincount(self.source[::stride], minlength=self.n_nodes), out=row_start[1:])
+        columns = np.ascontiguousarray(self.target[::stride])
+        return sp.csr_array((values, columns, row_start), shape=(self.n_nodes, self.n_nodes))
 
     @cached_property
     def laplacian(self) -> sp.csr_array:
@@ -132,13 +151,20 @@ class Graph:
     @cached_property
     def component(self) -> Indices:
         """Each node's connected component. Component 0 has the most nodes; ties go to the lowest id."""
+        from scipy.sparse.csgraph import connected_components
+
         # In a large graph a sample of the edges joins most nodes, and few of the others join anything more.
         stride = max(1, self.n_edges // (self.n_nodes + 50_000))
-        count, labels = _connect(self.n_nodes, self.source[::stride], self.target[::stride])
-        if stride > 1:
-            between = labels[self.source] != labels[self.target]
-            count, joined = _connect(count, labels[self.source[between]], labels[self.target[between]])
-            labels = joined[labels]
+        sample = self._upper(np.ones(len(self.source[::stride])), stride)
+        count, labels = connected_components(sample, directed=False)
+        del sample
+        for first in range(0, self.n_edges if stride > 1 else 0, step := self.n_nodes // 2 + 500_000):
+            low, high = labels[self.source[first : first + step]], labels[self.target[first : first + step]]
+            if len(apart := np.flatnonzero(low != high)):
+                links = sp.csr_array((np.ones(len(apart)), (low[apart], high[apart])), shape=(count, count))
+                count, joined = connected_components(links, directed=False)
+                labels = joined[labels]
+        # SciPy numbers components in the order of their lowest nodes.
         rank = np.empty(count, np.int32)
         rank[np.argsort(-np.bincount(labels), kind="stable")] = np.arange(count)
         return _read_only(rank[labels])
@@ -213,14 +239,6 @@ def _read_only(array: NDArray[Any]) -> NDArray[Any]:
     view = array.view()
     view.flags.writeable = False
     return view
-
-
-def _connect(nodes: int, source: Indices, target: Indices) -> tuple[int, Indices]:
-    """The number of components, and each node's. They are numbered in the order of their lowest nodes."""
-    from scipy.sparse.csgraph import connected_components
-
-    links = sp.csr_array((np.ones(len(source)), (source, target)), shape=(nodes, nodes))
-    return connected_components(links, directed=False)
 
 
 def circuit_order(

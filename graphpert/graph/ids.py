@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from graphpert.errors import InputError
+from graphpert.graph.io.text_index import TextIndex
 
 MAX_NODES = 2**31 - 1
+_PIECE = 1 << 16
 
 
 def id_text(value: Any) -> str:
@@ -91,72 +92,49 @@ def _bisect(ids: pa.Array, text: str) -> int:
 
 
 class Numbering:
-    """Numbers the ids of several columns in ascending order, holding little of their text at a time."""
+    """Numbers the ids of several columns in ascending order, holding four bytes for each value."""
 
     def __init__(self, columns: int) -> None:
-        self._parts: list[list[NDArray[np.integer]]] = [[] for _ in range(columns)]
-        """Each column's integer ids or, once there is `_known`, its positions in that."""
-        self._known: pa.Array | None = None
-        self._pending: list[tuple[int, pa.Array]] = []
+        self._parts: list[list[pa.Array]] = [[] for _ in range(columns)]
+        """Each column's ids while all are small integers; after that, their numbers in `_index`."""
+        self._index: TextIndex | None = None
+        self._span = 0
 
     def add(self, column: int, values: pa.Array) -> None:
         if not len(values):
             return
-        if self._known is None or not pa.types.is_string(values.type):
+        if self._index is None or not pa.types.is_string(values.type):
             values = as_ids(values)
-        if self._known is None and values.type == pa.int64():
+        if self._index is None and values.type == pa.int64():
             integers = values.to_numpy()
-            small = integers.min() >= 0 and integers.max() <= MAX_NODES
-            self._parts[column].append(integers.astype(np.int32 if small else np.int64))
-            return
-        if self._known is None:
-            self._start_hashing(pa.string())
-        self._hash(column, values)
+            if integers.min() >= 0 and (largest := int(integers.max())) < MAX_NODES:
+                self._parts[column].append(values.cast(pa.int32(), safe=False))
+                self._span = max(self._span, largest + 1)
+                return
+        self._parts[column] += _indexed(self._text_index(), values)
 
     def finish(self) -> tuple[pa.Array, list[NDArray[np.int32]]]:
         """The ascending ids, and each column as node numbers."""
-        if self._known is None:
-            parts = [part for column in self._parts for part in column]
-            low = min((int(part.min()) for part in parts), default=0)
-            span = max((int(part.max()) for part in parts), default=0) + 1
-            if low >= 0 and span <= sum(map(len, parts)) + 100_000:
-                present = np.zeros(span, bool)
-                while parts:
-                    present[parts.pop()] = True
-                return pa.array(np.flatnonzero(present)), self._renumber(present.cumsum(dtype=np.int32) - 1)
-            parts.clear()
-            self._start_hashing(pa.int64())
-        known = as_ids(self._flush())
+        if self._index is None and self._span <= 100_000 + sum(
+            len(p) for parts in self._parts for p in parts
+        ):
+            present = np.zeros(self._span, bool)
+            for parts in self._parts:
+                for part in parts:
+                    present[part.to_numpy()] = True
+            return pa.array(np.flatnonzero(present)), self._renumber(present.cumsum(dtype=np.int32) - 1)
+        known, self._index = as_ids(self._text_index().strings()), None
         number = (pc.rank(known, tiebreaker="dense").to_numpy() - 1).astype(np.int32)
-        position = np.empty(int(number.max(initial=-1)) + 1, np.int64)
+        position = np.empty(int(number.max()) + 1, np.int64)
         position[number] = np.arange(len(number))
         return known.take(position), self._renumber(number)
 
-    def _start_hashing(self, dtype: pa.DataType) -> None:
-        self._known = pa.nulls(0, dtype)
-        earlier, self._parts = self._parts, [[] for _ in self._parts]
-        for column, parts in enumerate(earlier):
-            while parts:
-                self._hash(column, pa.array(parts.pop(0)))
-
-    def _hash(self, column: int, values: pa.Array) -> None:
-        assert self._known is not None
-        self._pending.append((column, values.cast(self._known.type)))
-        # Each flush hashes the known ids again, so wait until they are the smaller part of the work.
-        if sum(len(values) for _, values in self._pending) > 1_000_000 + 4 * len(self._known):
-            self._flush()
-
-    def _flush(self) -> pa.Array:
-        assert self._known is not None
-        if self._pending:
-            try:
-                encoded = pa.chunked_array([self._known, *(v for _, v in self._pending)]).dictionary_encode()
-            except pa.ArrowCapacityError:
-                raise InputError("the distinct node ids take more than 2 GB of text") from None
-            for (column, _), chunk in zip(self._pending, encoded.chunks[-len(self._pending) :], strict=True):
-                self._parts[column].append(chunk.indices.to_numpy().copy())
-            self._known, self._pending = encoded.chunks[0].dictionary, []
-        return self._known
+    def _text_index(self) -> TextIndex:
+        if self._index is None:
+            self._index = TextIndex()
+            for parts in self._parts:
+                parts[:] = [numbers for part in parts for numbers in _indexed(self._index, part)]
+        return self._index
 
     def _renumber(self, number: NDArray[np.int32]) -> list[NDArray[np.int32]]:
         columns = []
@@ -164,7 +142,14 @@ class Numbering:
             stop = sum(map(len, parts))
             columns.append(np.empty(stop, np.int32))
             while parts:
-                part = parts.pop()
-                columns[-1][stop - len(part) : stop] = number.take(part)
-                stop -= len(part)
+                size = len(parts[-1])
+                number.take(parts.pop().to_numpy(), out=columns[-1][stop - size : stop], mode="clip")
+                stop -= size
+            pa.default_memory_pool().release_unused()
         return columns
+
+
+def _indexed(index: TextIndex, values: pa.Array) -> list[pa.Array]:
+    """In pieces that fit the processor's cache, and copied to Arrow's memory, which can be handed back."""
+    pieces = (values[start : start + _PIECE].cast(pa.string()) for start in range(0, len(values), _PIECE))
+    return [pa.concat_arrays([pa.array(index.numbers(piece))]) for piece in pieces]

@@ -68,14 +68,17 @@ def read_graph(data: Any, /, *, columns: Mapping[str, str] | None = None, **opti
         source, target = source[keep], target[keep]
         weight = None if weight is None else weight[keep]
         circuit_data = {key: values[keep] for key, values in circuit_data.items()}
-    graph = Graph.from_circuits(ids, source, target, weight, circuit_data=circuit_data, node_data=node_data)
-    if repeated := len(source) - graph.n_edges:
+    ends = [source, target]
+    del source, target  # so that they are freed as soon as they have been sorted
+    graph = Graph.from_circuits(
+        ids, ends.pop(0), ends.pop(), weight, circuit_data=circuit_data, node_data=node_data
+    )
+    if repeated := len(graph.circuit_weight) - graph.n_edges:
         merge = settings.repeats == "merge"
         notes.append(
             f"{counted(repeated, 'repeated row')} {'merged' if merge else 'kept as parallel circuits'}"
         )
         graph = _merged(graph) if merge else graph
-    del source, target, weight
     if log.isEnabledFor(logging.INFO):
         components = counted(int(graph.component.max()) + 1, "component")
         sizes = f"{counted(graph.n_nodes, 'node')}, {counted(graph.n_edges, 'edge')}, {components}"

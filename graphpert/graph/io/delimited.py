@@ -26,7 +26,7 @@ SPACES = " "
 GAPS = "  "
 """Two or more spaces, between values that may hold single ones."""
 
-_BLOCK = 1 << 22
+_BLOCK = 1 << 20
 _HEAD_ROWS = 200
 _COMMENT = f"(?!{'|'.join(map(re.escape, SHEET_ERRORS))})[#%]"
 _BARE_COMMENT = r"[#%](?!\w)"
@@ -86,6 +86,9 @@ def _doubtful_comment(block: str, dialect: Dialect, width: int) -> str | None:
 def _single_spaces(text: str) -> str:
     if "#" in text:
         text = re.sub(r'(?m)[ \t]# [^"\n]*$', "", text)
+    blank = np.frombuffer(f"\n{text}".encode(), np.uint8) <= ord(" ")
+    if "\t" not in text and not (blank[1:] & blank[:-1]).any() and not text.endswith(" "):
+        return text
     if '"' in text:
         text = re.sub(r'("[^"\n]*")|[ \t]+', lambda match: match[1] or " ", text)
     else:
@@ -114,8 +117,11 @@ def _find_separator(text: str, comment: str, options: TableOptions) -> str:
         if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
             raise InputError(f"--separator is one character, 'tab' or 'space', not {options.separator!r}")
         return separator
+    text = _blank_comments(text, comment)
+    if '"' in text:  # what is quoted tells nothing
+        text = re.sub(r'"[^"\n]*"', lambda quoted: re.sub("[,;|\t ]", ".", quoted[0]), text)
     split = {
-        separator: [cells for _, cells in Dialect(separator, comment).rows(text)]
+        separator: [cells for _, cells in Dialect(separator, "").rows(text)]
         for separator in ("\t", ";", "|", ",", SPACES, GAPS)
         if separator in text or separator == SPACES
     }
@@ -195,7 +201,7 @@ def read_delimited(file: File, options: TableOptions) -> Table:
     start = find_start(rows, options)
     body = rows[(first := start.first_data(rows)) :]
     skip = numbered[first][0] if body else 0
-    width = len(rows[start.row])
+    width = len(rows[start.row]) if start.has_header else usual_width(body)
     header = rows[start.row] if start.has_header else None
     if header is None and options.header is None:
         header = _commented_header("\n".join(text.split("\n", skip)[:skip]), dialect, width, options)

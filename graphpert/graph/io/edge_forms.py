@@ -74,6 +74,8 @@ def as_adjacency(table: Table) -> tuple[Matrix, pa.Array | None] | None:
     top = table.names if table.has_header else table.head[0]
     left = [row[0] for row in table.head[not table.has_header :]]
     labelled = not is_number(top[0]) and len(left) > 1 and list(top[1 : len(left) + 1]) == left
+    if labelled and width < 5 and top[1] == "0" and table.head[0][1] not in ("0", "0.0", ""):
+        return None  # a few edges, with the row and column numbers of a data frame
     if not labelled and not (
         (len(table.head) == width or (width > 30 and len(table.head) < width))
         and all(is_number(cell) for row in table.head[:10] for cell in row)

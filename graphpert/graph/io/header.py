@@ -49,29 +49,48 @@ def usual_width(rows: Sequence[Cells]) -> int:
 
 
 def named_header(rows: Sequence[Cells], options: TableOptions) -> int | None:
-    """The first row that is a header by its words alone."""
+    """The first row that is a header by its words alone; for choice, one as wide as the rows below it."""
     wanted = {simplify(name) for name in options.named_columns() if not name.isdecimal()} - {"none"}
+    misfit = None
     for position, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        words = [simplify(cell) for cell in row]
-        below = rows[position + 1 :]
-        if below and len(row) < usual_width(below) - 1:
-            continue
-        if wanted and wanted <= set(words) and sum(map(bool, row)) >= min(2, len(row)):
-            return position
-        if isinstance(options, EdgeOptions):
-            for pair in end_pairs(row) if len(row) < 500 else ():
-                # Nodes too may be called a and b, or node1 and node2.
-                others = [cells[c] for cells in below if cells != row for c in pair if c < len(cells)]
-                plain = all(words[c] in KNOWN for c in pair)
-                if plain or not (any(map(_is_value, row)) or _resembles([row[c] for c in pair], others)):
-                    return position
-        elif (
-            len({word for word in words if word in KNOWN}) >= 2
-            and not any(map(_is_value, row))
-            and not _resembles(row[:1], [cells[0] for cells in below])
+        if all(_is_value(cell) for cell in row if cell):
+            break  # data
+        words, below = [simplify(cell) for cell in row], rows[position + 1 :]
+        if (wanted and wanted <= set(words) and sum(map(bool, row)) >= min(2, len(row))) or (
+            _names_ends(row, below) if isinstance(options, EdgeOptions) else _names_values(row, below)
         ):
-            return position
-    return None
+            if any(_recurs(earlier, rows) for earlier in rows[:position]):
+                break
+            if not below or abs(len(row) - usual_width(below)) <= 1:
+                return position
+            if misfit is None and 2 * sum(word in KNOWN for word in words) > len(row):
+                misfit = position
+    return misfit
+
+
+def _names_ends(row: Cells, below: Sequence[Cells]) -> bool:
+    for pair in end_pairs(row) if len(row) < 500 else ():
+        if all(simplify(row[column]) in KNOWN for column in pair):
+            return True
+        # Nodes too may be called a and b, or node1 and node2.
+        others = [cells[c] for cells in below if cells != row for c in pair if c < len(cells)]
+        if others and not any(map(_is_value, row)) and not _resembles([row[c] for c in pair], others):
+            return True
+    return False
+
+
+def _names_values(row: Cells, below: Sequence[Cells]) -> bool:
+    return (
+        len(KNOWN.intersection(map(simplify, row))) >= 2
+        and not any(map(_is_value, row))
+        and not _resembles(row[:1], [cells[0] for cells in below])
+    )
+
+
+def _recurs(row: Cells, rows: Sequence[Cells]) -> bool:
+    """Whether `row` is an edge among the others: both its ends are found again."""
+    ends = {cell for other in rows if other is not row for cell in other[:2] if cell}
+    return len(row) > 1 and row[0] in ends and row[1] in ends
 
 
 def _shape(cell: str) -> str:
@@ -89,14 +108,17 @@ def _resembles(cells: Cells, others: Cells) -> bool:
 def find_start(rows: Sequence[Cells], options: TableOptions) -> Start:
     """Pass over any title. `rows` are not blank, and their cells are trimmed."""
     named = None if options.header is False else named_header(rows, options)
-    if named is not None and not any(all(map(_is_value, filter(None, row))) for row in rows[:named]):
+    if named is not None:
         return Start(named, True)
     first = 0
     while first < min(_MOST_TITLE_ROWS, len(rows) - 1) and _is_title(rows[first], rows[first + 1 :]):
         first += 1
     if options.header is not None:
         return Start(first, options.header)
-    verdict = _is_header(rows[first], rows[first + 1 :])
+    row, below = rows[first], rows[first + 1 :]
+    if not isinstance(options, EdgeOptions) and len(row[0]) > 1 and simplify(row[0]) in KNOWN:
+        return Start(first, not _resembles(row[:1], [cells[0] for cells in below]))  # such as node,1,2,3
+    verdict = _is_header(row, below)
     return Start(first, bool(verdict), verdict is None)
 
 
@@ -130,8 +152,6 @@ def _is_header(row: Cells, below: Sequence[Cells]) -> bool | None:
         for cell, column in zip(row, columns, strict=False)
         if cell and column and not _is_value(cell) and sum(map(_is_value, column)) > 0.9 * len(column)
     ]
-    if row[0] and not _is_value(row[0]) and simplify(row[0]) in KNOWN and len(row[0]) > 1:
-        return not _resembles(row[:1], columns[0])
     if not row[0] and len(row) > 2 and all(row[1:]) and len(columns[0]) == len(below) > 0:
         return True  # above row labels
     if any(map(_is_value, row)):

@@ -18,7 +18,8 @@ from graphpert.graph.core import Graph
 from graphpert.graph.io.delimited import read_delimited
 from graphpert.graph.io.edge_forms import read_attribute_lists, with_two_sides
 from graphpert.graph.io.files import File
-from graphpert.graph.io.networks import from_graph, from_networkx, python_column, read_network
+from graphpert.graph.io.graph_files import read_graphml, read_with_igraph
+from graphpert.graph.io.networks import from_graph, from_networkx, python_column
 from graphpert.graph.io.table import Matrix, Table, arrow_table, batched_table
 from graphpert.graph.io.workbooks import read_workbook
 from graphpert.graph.options import NodeOptions, TableOptions
@@ -27,7 +28,6 @@ from graphpert.locations import file_system
 
 # Names mislead (.xml, .net, .txt, a URL with none), so a format is known by how its files begin.
 _NETWORKS = {
-    "GraphML": r"\A\s*<(?s:.*)<graphml\b|\A\s*<graphml\b",
     "GML": r'\A(\s*(#.*\n|[A-Za-z]+\s+("[^"]*"|[\d.]+)\s))*\s*graph\s*\[',
     "Pajek": r"(?im)^\s*\*vertices\s+\d",
 }
@@ -115,6 +115,8 @@ def _open_file(file: File, options: TableOptions) -> Table | Matrix:
         return _read_archive(file, options)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         return read_workbook(file, options)
+    if re.match(rb"(?s)\W*<(.*<)?graphml\b", start.replace(b"\0", b"")):
+        return read_graphml(file, options)
     if re.match(rb"\x80[\x02-\x05]", start):
         raise file.error("pickles can run code, so they are never read; save it as CSV, Parquet or .npz")
     with file.text(options.encoding) as text:
@@ -125,7 +127,7 @@ def _open_file(file: File, options: TableOptions) -> Table | Matrix:
         return _read_matrix_market(file, options)
     for form, pattern in _NETWORKS.items():
         if re.search(pattern, head) or re.search(rf"(?i)\.{form}(\.gz)?$", file.name):
-            return read_network(file, form, options)
+            return read_with_igraph(file, form, options)
     for pattern, form in _UNREAD.items():
         if re.search(pattern, head):
             raise file.error(f"this is {form}, which is not a supported format; save it as CSV or GraphML")

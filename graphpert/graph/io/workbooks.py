@@ -22,7 +22,7 @@ _Sheet = list[tuple[int, list[str]]]
 def read_workbook(file: File, options: TableOptions) -> Table:
     calamine = file.optional_library("python_calamine", "a workbook")
     with file.binary() as stream, file.parsing("a workbook"):
-        book = calamine.CalamineWorkbook.from_filelike(stream)
+        book = calamine.CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
         names = (
             book.sheet_names
             if options.sheet is None
