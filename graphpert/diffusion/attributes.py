@@ -12,7 +12,7 @@ Matrix = Floats | sp.csr_array
 COMPONENTS = 128
 _MOST_DIRECTIONS = 32
 _SHUFFLES = 3
-_SMOOTHING_ROUNDS = 3
+_SMOOTHING_ROUNDS = 5
 
 
 def preparation_bytes(nodes: int, width: int, values: int) -> float:
@@ -38,9 +38,10 @@ def embed(adjacency: sp.csr_array, attributes: Matrix) -> Floats:
     if not len(correlation):
         return points
     trust = _neighbour_weight(symmetric, points, correlation) * np.diff(adjacency.indptr)[:, None]
-    points *= correlation**1.5
-    for _ in range(_SMOOTHING_ROUNDS):
-        points = (points + trust * (adjacency @ points / strength[:, None])) / (1 + trust)
+    own = points = points * correlation**1.5
+    for _ in range(_SMOOTHING_ROUNDS):  # each node weighs its own values against its neighbours' estimates
+        points = (own + trust * (adjacency @ points / strength[:, None])) / (1 + trust)
+        points *= np.linalg.norm(own) / np.linalg.norm(points)
     # With few directions, distance from the mean says as much as the angle: a constant column keeps it.
     height = min(1.0, 2 / len(correlation)) * np.linalg.norm(points) / np.sqrt(nodes)
     points = np.column_stack((points, np.full(nodes, height)))

@@ -66,6 +66,12 @@ class Basin:
 
     def diffuse(self, weighting: Weighting, sources: Nodes, masses: Floats) -> Diffusion:
         """The solved diffusion. Raises InputError if a component cannot hold its mass."""
+        self.require_room(sources, masses)
+        diffusion = self.start(weighting, sources, masses.sum())
+        diffusion.solve(masses)
+        return diffusion
+
+    def require_room(self, sources: Nodes, masses: Floats) -> None:
         held: dict[int, float] = {}
         for component, mass in zip(self.component[sources].tolist(), masses.tolist(), strict=True):
             held[component] = held.get(component, 0.0) + mass
@@ -76,9 +82,6 @@ class Basin:
                     f"a mass of {mass:.14g} does not fit: "
                     f"the component of node {node} holds {self.capacity[component]:.14g}"
                 )
-        diffusion = self.start(weighting, sources, sum(held.values()))
-        diffusion.solve(masses)
-        return diffusion
 
 
 def basin_of(graph: Graph, sink: Any) -> Basin:

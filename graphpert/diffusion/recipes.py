@@ -15,7 +15,7 @@ _PAPER_MASSES = np.arange(1.5, 5.01, 0.25)
 _TELEPORT = 0.01
 
 
-def _shares(basin: Basin, seeds: Nodes) -> Floats:
+def mass_shares(basin: Basin, seeds: Nodes) -> Floats:
     """Each seed's share of the mass, by capacity. A seed without edges passes nothing on, and gets none."""
     network = basin.network
     capacity = network.sink[seeds] * (network.start[seeds + 1] > network.start[seeds])
@@ -25,7 +25,7 @@ def _shares(basin: Basin, seeds: Nodes) -> Floats:
 def _most_mass(basin: Basin, seeds: Nodes) -> float:
     """The total at which the first of the seeds' components is full."""
     components, part = np.unique(basin.component[seeds], return_inverse=True)
-    shares = np.bincount(part, _shares(basin, seeds))
+    shares = np.bincount(part, mass_shares(basin, seeds))
     return float(np.min(basin.capacity[components][shares > 0] / shares[shares > 0], initial=np.inf))
 
 
@@ -35,7 +35,9 @@ def _whole(support: Support, weighting: Weighting, mass: float) -> Found:
 
 def with_mass(basin: Basin, weighting: Weighting, seeds: Nodes, mass: float) -> Found:
     """The whole support of one diffusion."""
-    return _whole(Support.of(basin.diffuse(weighting, seeds, mass * _shares(basin, seeds))), weighting, mass)
+    return _whole(
+        Support.of(basin.diffuse(weighting, seeds, mass * mass_shares(basin, seeds))), weighting, mass
+    )
 
 
 def support_for_volume(basin: Basin, weighting: Weighting, seeds: Nodes, volume: float) -> Found:
@@ -46,7 +48,7 @@ def support_for_volume(basin: Basin, weighting: Weighting, seeds: Nodes, volume:
 def paper_recipe(basin: Basin, weighting: Weighting, seeds: Nodes, volume: float) -> Found:
     """Of the supports for 1.5 to 5 times the volume, that of least weighted conductance."""
     masses = np.unique(np.minimum(_PAPER_MASSES * volume, _most_mass(basin, seeds)))
-    diffusion, shares = basin.start(weighting, seeds, masses[-1]), _shares(basin, seeds)
+    diffusion, shares = basin.start(weighting, seeds, masses[-1]), mass_shares(basin, seeds)
     best, least = None, np.inf
     for mass in masses:
         diffusion.solve(mass * shares)
@@ -63,7 +65,7 @@ def pagerank(basin: Basin, weighting: Weighting, seeds: Nodes, volume: float) ->
 
     `basin` has degree sinks.
     """
-    masses = 1.5 * volume * _shares(basin, seeds)
+    masses = 1.5 * volume * mass_shares(basin, seeds)
     walk = basin.start(weighting, seeds, masses.sum())
     pour(walk.region, basin.network.sink, weighting, walk.sources, np.zeros(len(seeds)))
     walk.region.inflow[: len(seeds)] = masses

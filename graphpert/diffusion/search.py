@@ -47,10 +47,13 @@ class Target:
         """Of each prefix of nodes with these degrees."""
         return np.arange(1, len(degree) + 1) if self.in_nodes else np.cumsum(degree)
 
+    def count(self, degree: NDArray[np.int64]) -> int:
+        """The length of the prefix that comes nearest."""
+        return 1 + int(np.abs(self.measure(degree) - self.amount).argmin())
+
     def prefix(self, support: Support, order: Order) -> Order:
         """The prefix that comes nearest, and has all the sources."""
-        count = 1 + int(np.abs(self.measure(support.degree[order]) - self.amount).argmin())
-        return order[: max(count, int(support.is_source.sum()))]
+        return order[: max(self.count(support.degree[order]), int(support.is_source.sum()))]
 
 
 class Found(NamedTuple):

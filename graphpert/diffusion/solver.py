@@ -22,7 +22,6 @@ from graphpert.diffusion.region import (
 from graphpert.diffusion.weights import Weighting
 from graphpert.graph.core import Floats
 
-
 TOLERANCE = 1e-12
 """The share of the mass that a solution may misplace."""
 
