@@ -6,9 +6,14 @@ from .chatter.design import best_weights as best_weights
 from .chatter.design import smallest_detectable as smallest_detectable
 from .chatter.models import ChatterModel as ChatterModel
 from .chatter.moments import count_moments as count_moments
+from .chatter.observed import ChatterResult as ChatterResult
 from .chatter.observed import chatter_test as chatter_test
+from .chatter.scans import EventScan as EventScan
+from .chatter.scans import scan_events as scan_events
 from .chatter.simulate import chatter_graph as chatter_graph
+from .diffusion.clusterer import Cluster as Cluster
 from .diffusion.clusterer import LocalClusterer as LocalClusterer
+from .diffusion.flow import FlowDiffuser as FlowDiffuser
 from .diffusion.flow import flow_diffusion as flow_diffusion
 from .engine.results import Run as Run
 from .engine.results import open_run as open_run
@@ -27,9 +32,11 @@ from .graph.nodes import read_labels as read_labels
 from .graph.nodes import read_node_matrix as read_node_matrix
 from .graph.read import read_graph as read_graph
 from .perturbation.allocation import allocate_power as allocate_power
+from .perturbation.allocation import compare_allocations as compare_allocations
 from .perturbation.failures import predict_failures as predict_failures
 from .perturbation.failures import simulate_failures as simulate_failures
 from .perturbation.scores import edge_scores as edge_scores
 from .perturbation.spectrum import spectrum as spectrum
+from .perturbation.X import f as f
 
 __version__: str

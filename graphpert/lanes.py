@@ -2,8 +2,9 @@
 
 They compile to LLVM's portable vector types, so they use the widest registers that a processor has. They give
 the same bits on every processor, except in a kernel with `reorder`, which may fuse a product with a sum.
-Floats have + − * / < >, and integers + − * & | ^ << >> and unsigned < >. A number beside a vector takes the
-vector's type. Loads and stores address a C-contiguous array as if it were flat, and check no bounds.
+All have + − * == < >, floats /, and integers & | ^ << >>. Integers compare and shift as unsigned.
+A number beside a vector takes the vector's type.
+Loads and stores address a C-contiguous array as if it were flat, and check no bounds.
 """
 
 import operator
@@ -85,6 +86,7 @@ for _name, _instructions in {
     _define(getattr(operator, f"__{_name}__"), *_instructions)
     _define(getattr(operator, f"__i{_name}__"), *_instructions)
 _define(operator.lt, "icmp_unsigned", "fcmp_ordered", "<")
+_define(operator.eq, "icmp_unsigned", "fcmp_ordered", "==")
 _define(operator.gt, "icmp_unsigned", "fcmp_ordered", ">")
 
 

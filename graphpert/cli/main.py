@@ -32,7 +32,8 @@ def _say(message: str) -> None:
     from graphpert.locations import redact
     from graphpert.report.text import printable
 
-    click.echo("\n".join(map(printable, redact(message).split("\n"))), err=True)
+    # Not click.echo, which would bypass the progress bar and write across it.
+    print("\n".join(map(printable, redact(message).split("\n"))), file=sys.stderr, flush=True)
 
 
 class _Notices(logging.Handler):
