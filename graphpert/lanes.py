@@ -13,12 +13,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
 from graphpert.jit import kernel
+
+intrinsic: Any = extending.intrinsic  # callers do not pass the `typing` argument that its type demands
 
 Lanes = Any
 """In annotations. The type exists only inside kernels."""

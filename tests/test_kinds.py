@@ -37,11 +37,12 @@ def stored_tables(run):
 def assert_same(table, other):
     assert table.schema == other.schema
     for name in table.column_names:
-        values = other[name].to_pylist()
-        floats = pa.types.is_floating(table[name].type)
-        assert table[name].to_pylist() == (pytest.approx(values, rel=1e-6, abs=1e-9) if floats else values), (
-            name
-        )
+        if pa.types.is_floating(table[name].type):
+            assert table[name].to_numpy() == pytest.approx(
+                other[name].to_numpy(), rel=1e-6, abs=1e-9, nan_ok=True
+            ), name
+        else:
+            assert table[name].to_pylist() == other[name].to_pylist(), name
 
 
 def test_rows_do_not_depend_on_workers_or_task_size(run, tmp_path):

@@ -47,7 +47,6 @@ class Manifest(BaseModel):
     sampler: str
     text_ids: bool
     tables: list[str]
-    results: list[str]
     sampling: dict[str, Any]
     """The first cell's sampling parameters, with dotted keys."""
     ever_varying: list[str]

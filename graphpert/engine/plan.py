@@ -80,7 +80,6 @@ class Plan:
             sampler=versions.sampler(job.kind),
             text_ids=any(workload.text_ids for workload in self.workloads.values()),
             tables=list(self.study.tables),
-            results=list(self.study.results),
             sampling=flatten(self.cells[0].params.sampling()),
             ever_varying=varying_keys(job),
             started=now(),

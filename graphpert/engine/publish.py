@@ -40,7 +40,7 @@ def _write_report(folder: Folder, manifest: Manifest) -> None:
         ],
         job=tomli_w.dumps(manifest.job),
         inputs={name: file.sha256 for name, file in manifest.inputs.items()},
-        files=[*(f"{name}.parquet" for name in manifest.results), *(f"{name}/" for name in manifest.tables)],
+        files=[*(f"{name}.parquet" for name in run.results), *(f"{name}/" for name in manifest.tables)],
         versions=manifest.versions,
         date=manifest.updated[:10],
     )

@@ -28,6 +28,8 @@ UNITS = column(
     "cell_units", pa.int64(), "The replicates, edges, seeds or windows behind the cell's estimates"
 )
 
+RESULTS_KEY = b"graphpert.results"
+
 _MOST_CELLS_PER_TASK = 500
 _PARTS_PER_TASK = 50
 
@@ -91,14 +93,20 @@ def write_results(
     for key in cells[0].varying:
         values = _parameter_array([cell.varying[key] for cell in cells])
         identity[column(key, values.type, f"The job's parameter `{key}`")] = values
-    for name, schema in context.schemas(context.study.results).items():
+    schemas = context.schemas(context.study.results)
+    given = {name for cell in reduced for name in cell.tables or ()} | {"summary"}
+    for name in schemas.keys() - given:  # such as an analysis that the job does not ask for
+        context.folder.remove(f"{name}.parquet")
+    for name in given:
+        schema = schemas[name]
         gap = pa.table([pa.nulls(int(name == "summary"), field.type) for field in schema], schema=schema)
-        chunks = [cell.tables[name] if cell.tables else gap for cell in reduced]
+        chunks = [(cell.tables or {}).get(name, gap) for cell in reduced]
         places = np.repeat(np.arange(len(cells)), [len(chunk) for chunk in chunks])
         table = pa.concat_tables(chunks).combine_chunks()
         for position, (field, values) in enumerate(identity.items()):
             table = _with_parameter(table, position, field, values.take(places))
         if name == "summary":
+            table = table.replace_schema_metadata(schema.metadata | {RESULTS_KEY: json.dumps(sorted(given))})
             status = [_status(cell, *units) for cell, units in zip(reduced, done, strict=True)]
             table = table.append_column(STATUS, pa.array(status, STATUS.type).take(places))
             table = table.append_column(

@@ -1,7 +1,7 @@
 """A run's folder, opened for reading."""
 
+import json
 import os
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +15,7 @@ from graphpert.engine.folder import Folder
 from graphpert.engine.job import Job
 from graphpert.engine.manifest import Failure, Manifest, read_manifest
 from graphpert.engine.parts import Inventory, inspect_parts, stored_names
+from graphpert.engine.reducer import RESULTS_KEY
 from graphpert.engine.rows import StoredRows
 from graphpert.engine.schema import CELL
 from graphpert.engine.study import Answer, Cell, Prepared
@@ -71,11 +72,23 @@ class Run:
         return table.filter(self._has_estimate(table)) if self._without_gaps else table
 
     def result(self, name: str) -> pa.Table:
-        """One of the reducer's tables, `DIR/<name>.parquet`."""
-        return self.summary if name == "summary" else self._read_result(name)
+        """One of the reducer's tables, `DIR/<name>.parquet`. One that the job does not ask for is empty."""
+        if name in self.results:
+            return self.summary if name == "summary" else self._read_result(name)
+        schemas = self.context.schemas(self.context.study.results)
+        if name not in schemas:
+            raise InputError(f"this run has no result {name!r}; {suggest(name, self.results)}")
+        shared = [
+            self.summary.field(key) for key in ("cell", *self.varying) if key not in schemas[name].names
+        ]
+        return pa.schema([*shared, *schemas[name]]).empty_table()
+
+    @property
+    def results(self) -> list[str]:
+        """The names of the reducer's tables in this folder."""
+        return json.loads(self.summary.schema.metadata[RESULTS_KEY])
 
     def _read_result(self, name: str) -> pa.Table:
-        _require(name, self.manifest.results, "result")
         try:
             return pq.ParquetFile(pa.BufferReader(self.folder.read(f"{name}.parquet"))).read()
         except (FileNotFoundError, pa.ArrowInvalid):
@@ -91,7 +104,8 @@ class Run:
 
     def table(self, name: str) -> pa.Table:
         """The job's raw rows of one table, in memory, in the order of the cells and their units."""
-        _require(name, self.manifest.tables, "table")
+        if name not in self.manifest.tables:
+            raise InputError(f"this run has no table {name!r}; {suggest(name, self.manifest.tables)}")
         tables = []
         for cell in self.planned_units:
             table = self.rows(cell).read(name)
@@ -212,8 +226,3 @@ class Run:
         with house_style():
             plots = self.context.study.figures(self._reduced) if self._reduced.summary else []
             return [finish(plot) for plot in plots]
-
-
-def _require(name: str, known: Iterable[str], what: str) -> None:
-    if name not in known:
-        raise InputError(f"this run has no {what} {name!r}; {suggest(name, known)}")

@@ -118,7 +118,7 @@ def continued_manifest(plan: Plan, folder: Folder, *, save_job: bool = False) ->
     if stored is None:
         ours = {
             *manifest.tables,
-            *(f"{name}.parquet" for name in manifest.results),
+            *(f"{name}.parquet" for name in plan.study.results),
             PREPARED,
             FIGURES,
             REPORT,

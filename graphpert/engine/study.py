@@ -115,7 +115,8 @@ class Study(ABC, Generic[P]):
     tables: ClassVar[Mapping[str, pa.Schema]]
     """Raw tables, written by `block` to `DIR/<name>/`."""
     results: ClassVar[Mapping[str, pa.Schema]]
-    """Small tables, written by the reducer to `DIR/<name>.parquet`. One is named `summary`."""
+    """Small tables, written by the reducer to `DIR/<name>.parquet`. One is named `summary`; another has no file
+    unless some cell's `summarise` names it."""
     default_replicates: ClassVar[int] = 1000
     precision: ClassVar[str | None] = None
     """The summary's standard error column that a job's `target_se` applies to."""

@@ -150,7 +150,7 @@ class Reduction:
 
     tables: dict[str, pa.Table]
     counts: list[dict[str, int] | Failure]
-    """For each cell, its number of rows in each table."""
+    """For each cell, its number of rows in each result that it gave."""
 
 
 def reduce_cells(context: Context, cells: Sequence[tuple[Cell[Any], Sequence[Piece], int]]) -> Reduction:
@@ -160,7 +160,7 @@ def reduce_cells(context: Context, cells: Sequence[tuple[Cell[Any], Sequence[Pie
     for cell, pieces, units in cells:
         with _recording(counts, cell, "reduce", 0, units):
             rows = study.summarise(cell, context.prepared(cell), context.rows(pieces, units))
-            results = _conform_all(rows, schemas)
+            results = _conform_all(rows, {n: schemas[n] for n in schemas if n in rows or n == "summary"})
             for name, table in results.items():
                 tables[name].append(table)
             counts.append({name: len(table) for name, table in results.items()})
