@@ -60,12 +60,12 @@ def _side_by_side(graphs: Sequence[Graph], probability: float, seed: int, start:
         ]
     intact = solver.solve(present, count=2, vectors=True)
     lambda2, lambda3 = intact.values.T
-    row, pair = np.divmod(np.flatnonzero(present ^ up), present.shape[1])
-    z = intact.vectors[row, solver.source[pair], 0] - intact.vectors[row, solver.target[pair], 0]
+    owner, pair = np.divmod(np.flatnonzero(present ^ up), present.shape[1])
+    z = intact.vectors[owner, solver.source[pair], 0] - intact.vectors[owner, solver.target[pair], 0]
     columns = flatten(empty_rows(start, start + len(graphs), 1, None))
     columns |= survivor_columns(solver.solve(up), intact.size, n - intact.size)
-    columns["failed"] = np.bincount(row, minlength=len(graphs))
-    columns["lambda2_first_order"] = np.maximum(lambda2 - np.bincount(row, z * z, len(graphs)), 0)
+    columns["failed"] = np.bincount(owner, minlength=len(graphs))
+    columns["lambda2_first_order"] = np.maximum(lambda2 - np.bincount(owner, z * z, len(graphs)), 0)
     columns["lambda2_intact"] = lambda2
     ordinary = (intact.size + intact.parts == n + 1) & (lambda3 > 1.001 * lambda2)
     return {name: values[ordinary] for name, values in columns.items()}

@@ -120,7 +120,7 @@ def _lanczos_step(layout: Layout, work: Workspace, found: int, step: int) -> Non
 
 
 @kernel
-def _next_eigenvalue(layout: Layout, work: Workspace, found: int, wanted: Lanes) -> tuple[Lanes, int]:
+def _next_eigenvalue(layout: Layout, work: Workspace, found: int, wanted: Lanes) -> tuple[Lanes, np.int64]:
     """The operator's largest eigenvalue apart from those found, and the steps taken. NaN if unconverged."""
     value, steps = spread(np.nan), np.int64(0)
     _start(work, found)

@@ -45,8 +45,8 @@ def factor_layout(graph: Graph, work: float) -> Layout | None:
 
 def edge_layout(graph: Graph) -> Layout:
     nodes = np.arange(graph.n_nodes + 1)
-    start = graph.circuit_start[np.searchsorted(graph.source, nodes)]
-    arrays = start, graph.target[graph.circuit_edge], nodes[:-1], nodes[:0]
+    first = graph.circuit_start[np.searchsorted(graph.source, nodes)]
+    arrays = first, graph.target[graph.circuit_edge], nodes[:-1], nodes[:0]
     start, row, place, slot = (array.astype(np.uint32) for array in arrays)
     return Layout(start, row, place, slot, False)
 

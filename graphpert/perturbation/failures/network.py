@@ -84,4 +84,5 @@ class Network:
     def _labels(self) -> Labels | None:
         """The intact clustering. There is none if λ_K equals the next eigenvalue, or there are too few nodes."""
         vectors = self.prediction.vectors
-        return kmeans(vectors, self.clusters) if vectors.shape[1] + 1 == self.clusters else None
+        count = vectors.shape[1] + 1
+        return kmeans(vectors, count) if count == self.clusters else None

@@ -56,13 +56,13 @@ def solve(start: Unsigned, row: Unsigned, entries: Floats, pivots: Floats, x: Fl
     for j in range(len(x) - 1, -1, -1):
         # Two sums run side by side. The nearest row comes last, as its potential has only just been found.
         even, odd = load(x, j) * load(pivots, j), spread(0.0)
-        first, p = np.int64(start[j]), np.int64(start[j + 1]) - 1
-        while p > first:
-            odd += load(entries, p) * load(x, row[np.uint64(p)])
-            even += load(entries, p - 1) * load(x, row[np.uint64(p - 1)])
-            p -= 2
-        if p == first:
-            odd += load(entries, p) * load(x, row[np.uint64(p)])
+        first, q = np.int64(start[j]), np.int64(start[j + 1]) - 1
+        while q > first:
+            odd += load(entries, q) * load(x, row[np.uint64(q)])
+            even += load(entries, q - 1) * load(x, row[np.uint64(q - 1)])
+            q -= 2
+        if q == first:
+            odd += load(entries, q) * load(x, row[np.uint64(q)])
         store(x, j, even + odd)
 
 

@@ -90,7 +90,7 @@ def _quantiles(rows: Rows, width: int) -> Draws:
         for draws in _by_replicate(rows, list(WITH_QUANTILES), covered):
             yield np.hstack([draws[name] for name in WITH_QUANTILES])
 
-    found = {}
+    found: Draws = {}
     for ending, values in zip(("", "_se"), quantiles(scan, list(QUANTILES.values())), strict=True):
         padded = np.full((len(QUANTILES), len(WITH_QUANTILES), width), np.nan)
         padded[..., :covered] = values.reshape(len(QUANTILES), -1, covered)
