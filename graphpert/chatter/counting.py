@@ -1,12 +1,12 @@
 """Kernels that count coloured triangles, degrees and the edges inside neighbourhoods.
 
 `tally` takes any edge list. The others take `edges`, a uint32 array whose rows are each edge's lower vertex,
-higher vertex and colour, with `start` marking where each group of edges begins. There are two methods:
+higher vertex and colour, and a spare one, with `start` marking where each group of edges begins. There are two methods:
 
 - Planes, for dense graphs. Bit v of plane c, row u, says that u < v are joined in colour c. The columns are cut
   into tiles of 512, and `planes` is a flat array indexed [tile, colour, row, word]. Edges are grouped by
   colour and then by their higher vertex's tile.
-- Lists, for sparse graphs or many colours. Edges are grouped by their lower vertex.
+- Lists, for sparse graphs or many colours. Edges are sorted, and grouped by their lower vertex.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from graphpert.graph.core import Indices
 from graphpert.jit import kernel
-from graphpert.lanes import aligned_words, load, pack, popcount, repeat, store, total
+from graphpert.lanes import aligned_words, load, lowest_bit, pack, popcount, repeat, store, total
 
 Integers = NDArray[np.int64]
 Words = NDArray[np.uint64]
@@ -23,6 +23,7 @@ Edges = NDArray[np.uint32]
 TILE = 512
 TILE_WORDS = 8
 
+_BLOCK = 16
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SHIFTS = np.arange(16, 64, 6, dtype=np.uint64)
 
@@ -33,7 +34,12 @@ def triangle_class(n_colors: int, a: int, b: int, c: int) -> int:
     low, high = min(a, min(b, c)), max(a, max(b, c))
     x, y = n_colors - 1 - low, n_colors - 1 - (a + b + c - low - high)
     classes = n_colors * (n_colors + 1) * (n_colors + 2) // 6
-    return classes - x * (x + 1) * (x + 2) // 6 - y * (y + 1) // 2 - (n_colors - high)
+    return (
+        classes
+        - np.int64(np.uint64(x * (x + 1) * (x + 2)) // np.uint64(6))
+        - (y * (y + 1) >> 1)
+        - (n_colors - high)
+    )
 
 
 @kernel(inline=True)
@@ -41,12 +47,22 @@ def tile_count(n: int) -> int:
     return (n + TILE - 1) // TILE
 
 
+def counting_times(n: int, n_colors: int, n_edges: float) -> tuple[float, float]:
+    """Rough nanoseconds to count the triangles by planes, and by lists."""
+    degree = 2 * n_edges / max(n, 1)
+    closing = degree * degree / (3 * max(n, 1))  # the triangles on an edge
+    by_planes = n_edges * (0.7 + n / 1500) * n_colors * n_colors * 0.45 + n_colors * n * (n / 100)
+    return by_planes, n_edges * (3 + 0.1 * degree + min(closing, 1.0) * (20 + 0.4 * degree) + 7 * closing)
+
+
+_counting_times = kernel(counting_times)
+
+
 @kernel(inline=True)
 def planes_are_quicker(n: int, n_colors: int, n_edges: int) -> bool:
-    """Compare rough nanoseconds. Both methods give the same counts."""
-    degree = 2.0 * n_edges / max(n, 1)
-    by_planes = n_edges * (0.7 + n / 1500) * n_colors * n_colors * 0.4 + n_colors * n * (n / 100.0)
-    return by_planes < n_edges * (4.0 + 0.3 * degree + 2.0 * degree * degree / max(n, 1))
+    """Both methods give the same counts."""
+    by_planes, by_lists = _counting_times(n, n_colors, n_edges)
+    return by_planes < by_lists
 
 
 @kernel(inline=True)
@@ -105,59 +121,74 @@ def plane_neighborhoods(n: int, planes: Words, edges: Edges, n_edges: int, out: 
             out[vertex, c] += total(load(work, (1 + c) * plane + vertex * TILE_WORDS, TILE_WORDS))
 
 
-@kernel(inline=True)
-def signature_words(n: int, n_edges: int) -> int:
-    """The words in each vertex's signature: a power of two that grows with the mean degree."""
-    words = TILE_WORDS
-    while words * n < n_edges * 1.2:
-        words *= 2
-    return words
+@kernel
+def _find_suspects(n: int, edges: Edges, n_edges: int, signatures: Words) -> int:
+    """List in the spare row of `edges` those that may be a triangle's lowest, and return their number.
+
+    Each vertex's signature is a Bloom filter of its higher neighbours, which set one bit in each of its eight
+    words. One AND then clears most edges of a sparse graph. Taken backwards, the edge uv finds every neighbour
+    of v in place, and those of u that are higher than v. Higher degrees are split over several passes.
+    """
+    passes, suspects = 1 + n_edges // (8 * n + 1), edges[3]
+    if passes > 8 or 3.0 * n_edges * n_edges > 1.0 * n * n * n:  # too few edges would be cleared
+        passes = 0
+    for edge in range(n_edges):
+        suspects[edge] = passes == 0
+    for part in range(passes):
+        for word in range(n * TILE_WORDS):
+            signatures[word] = 0
+        of_u, previous = repeat(np.uint64(0), TILE_WORDS), np.uint32(0)
+        for back in range(n_edges):
+            edge = np.uint64(n_edges - 1 - back)
+            u, v = edges[0, edge], edges[1, edge]
+            of_u, previous = of_u & -np.int64(u == previous), u
+            suspects[edge] |= pack(of_u & load(signatures, v * TILE_WORDS, TILE_WORDS) == 0) == 0
+            mixed = np.uint64(v) * _MIXER
+            mixed ^= mixed >> np.uint64(29)
+            is_in_part = (np.int64(mixed) & 0xFFFF) * passes >> 16 == part
+            of_u |= np.uint64(is_in_part) << (mixed >> load(_SHIFTS, 0, TILE_WORDS) & 63)
+            store(signatures, u * TILE_WORDS, of_u)
+    count = 0
+    for edge in range(n_edges):
+        is_suspect, suspects[np.uint64(count)] = suspects[edge], edge
+        count += is_suspect
+    return count
 
 
 @kernel
 def list_triangles(
-    n: int, n_colors: int, edges: Edges, start: Integers, work: Words, out: Integers, inside: Integers
+    n: int, n_colors: int, edges: Edges, start: Integers, signatures: Words, out: Integers, inside: Integers
 ) -> None:
     """Add each triangle to its class in `out`, and to inside[v, c] where v faces its edge of colour c.
 
-    Either may be empty. Each vertex's signature is a blocked Bloom filter of its higher neighbours, each of
-    which sets a bit in all eight words of one block. So one AND shows of most edges of a sparse graph that they
-    close no triangle. `work` is room for the signatures and n more words.
+    Either may be empty. Two sorted lists are merged in blocks, comparing all pairs of two blocks at once.
     """
-    n_edges = start[n]
-    words = signature_words(n, n_edges)
-    for index in range(n * (words + 1)):
-        work[index] = 0
-    for edge in range(n_edges):
-        w = edges[1, edge]
-        mixed = repeat(np.uint64(w * _MIXER) ^ np.uint64(w * _MIXER) >> np.uint64(29), TILE_WORDS)
-        block = edges[0, edge] * words + (w * TILE_WORDS & words - 1)
-        bits = 1 << (mixed >> load(_SHIFTS, 0, TILE_WORDS) & 63)
-        store(work, block, load(work, block, TILE_WORDS) | bits)
-    marks, marked = work[n * words :], -1  # marks[w] is 1 + the last edge that led to w
-    for edge in range(n_edges):
-        u, v, word = np.int64(edges[0, edge]), np.int64(edges[1, edge]), 0
-        while pack((load(work, u * words + word, TILE_WORDS) & load(work, v * words + word, TILE_WORDS)) < 1):
-            word += TILE_WORDS
-            if word == words:
-                break
-        if word == words:
-            continue
-        first = np.uint64(start[u])
-        if u != marked:
-            marked = u
-            for other in range(first, np.uint64(start[u + 1])):
-                marks[edges[1, other]] = other + np.uint64(1)
-        for far in range(np.uint64(start[v]), np.uint64(start[v + 1])):
-            w = edges[1, far]
-            if marks[w] > first:
-                a, b, c = edges[2, edge], edges[2, marks[w] - np.uint64(1)], edges[2, far]
-                if len(out):
-                    out[triangle_class(n_colors, np.int64(a), np.int64(b), np.int64(c))] += 1
-                if len(inside):
-                    inside[u, c] += 1
-                    inside[v, b] += 1
-                    inside[w, a] += 1
+    higher, color = edges[1], edges[2]
+    for suspect in range(_find_suspects(n, edges, start[n], signatures)):
+        edge = edges[3, suspect]
+        u, v = edges[0, edge], higher[edge]
+        near, near_stop, far, far_stop = edge + 1, start[u + 1], start[v], start[v + 1]
+        while near < near_stop and far < far_stop:
+            of_u, of_v = load(higher, near, _BLOCK), load(higher, far, _BLOCK)
+            shared = of_v == higher[np.uint64(near)]
+            for lane in range(1, _BLOCK):
+                shared |= of_v == higher[np.uint64(near + lane)]
+            matches = pack(shared) & (1 << min(far_stop - far, _BLOCK)) - 1
+            while matches:
+                vw = np.uint64(far + lowest_bit(matches))
+                w = higher[vw]
+                uw, matches = near + lowest_bit(pack(of_u == w)), matches & matches - 1
+                if uw < near_stop:
+                    a, b, c = color[edge], color[np.uint64(uw)], color[vw]
+                    if len(out):
+                        out[np.uint64(triangle_class(n_colors, np.int64(a), np.int64(b), np.int64(c)))] += 1
+                    if len(inside):
+                        inside[u, c] += 1
+                        inside[v, b] += 1
+                        inside[w, a] += 1
+            last_of_u = higher[np.uint64(min(near + _BLOCK, near_stop) - 1)]
+            last_of_v = higher[np.uint64(min(far + _BLOCK, far_stop) - 1)]
+            near, far = near + _BLOCK * (last_of_u <= last_of_v), far + _BLOCK * (last_of_v <= last_of_u)
 
 
 @kernel
@@ -175,13 +206,20 @@ def group_edges(edges: Edges, group: Edges, n_groups: int) -> tuple[Edges, Integ
         start[group[edge] + 2] += 1
     for index in range(n_groups):
         start[index + 2] += start[index + 1]
-    grouped = np.empty((3, len(group)), np.uint32)
+    grouped = np.zeros((4, len(group) + _BLOCK), np.uint32)
     for edge in range(len(group)):
         place = np.uint64(start[group[edge] + 1])
         start[group[edge] + 1] += 1
         for row in range(3):
             grouped[row, place] = edges[row, edge]
     return grouped, start[: n_groups + 1]
+
+
+@kernel
+def sort_edges(n: int, edges: Edges, n_edges: int) -> tuple[Edges, Integers]:
+    """The edges in the order of the list method, and where each vertex's start."""
+    edges, _ = group_edges(edges, edges[1][:n_edges], n)
+    return group_edges(edges, edges[0][:n_edges], n)
 
 
 @kernel
@@ -230,9 +268,9 @@ def tally(
         plane_triangles(n, n_colors, planes, edges, start, triangles)
         plane_neighborhoods(n, planes, edges, n_edges, inside)
     else:
-        edges, start = group_edges(edges, edges[0], n)
-        work = aligned_words(n * (signature_words(n, n_edges) + 1))
-        list_triangles(n, n_colors, edges, start, work, triangles, inside)
+        edges, start = sort_edges(n, edges, n_edges)
+        signatures = aligned_words(n * TILE_WORDS)
+        list_triangles(n, n_colors, edges, start, signatures, triangles, inside)
     degrees, neighborhoods = np.zeros((n, n_colors), np.int64), np.zeros((n, n_colors), np.int64)
     for edge in range(n_edges):
         degrees[source[edge], color[edge]] += 1

@@ -18,21 +18,24 @@ Fusion = Literal["size", "triangles", "joint"]
 Weights = Literal["equal", "best"] | Sequence[float] | Floats
 
 _TINY = 1e-300
-_BLENDS = 1 / (1 + np.exp(np.linspace(-8, 8, 17)))[:, None]
+_ROUNDING = 1e-9  # a variance below this share of a Poisson count's is taken to be 0
+_BLENDS = np.linspace(0, 1, 21)[:, None] ** 2
 _KRYLOV_STEPS = 12
 
 
-def best_weights(model: ChatterModel, *, statistic: Fusion = "size", alpha: float = 0.05) -> Floats:
+def best_weights(
+    model: ChatterModel, *, statistic: Fusion = "size", alpha: float = 0.05, history: int = 0
+) -> Floats:
     """The weights that give a fusion the most power against this model's chatter. The largest is ±1.
 
-    They are w = ∫₀¹ ((1 − t)Σ₀ + tΣ₁)⁻¹ dt·(E₁N − E₀N): the log-likelihood ratio both of normal counts with one
-    covariance and of independent Poisson counts. Where chatter changes the spread more than the mean, other
-    weights replace them if their approximate power at level `alpha` is clearly higher.
+    The first candidate is w = ∫₀¹ ((1 − t)Σ₀ + tΣ₁)⁻¹ dt·(E₁N − E₀N): the log-likelihood ratio both of normal
+    counts with one covariance and of independent Poisson counts. The weights ((1 − t)Σ₀ + tΣ₁)⁻¹(E₁N − E₀N)
+    compete with it on `approximate_power`, wherever their fusion is near enough to normal for that to be sound.
 
     Raises:
         InputError: for an unknown statistic, or a level outside (0, 1).
     """
-    return Design(model, statistic, alpha).weights("best")
+    return Design(model, statistic, alpha, history).weights("best")
 
 
 def approximate_power(
@@ -147,8 +150,12 @@ class Design:
 
     def predict(self, weights: Floats) -> Prediction:
         """For the fusion by each row of `weights`."""
-        covariances, mean = self._covariances_with(weights), self.means @ weights.T
-        variance = np.maximum((covariances * weights).sum(axis=2), 0)
+        return self._predict(weights, self._covariances_with(weights))
+
+    def _predict(self, weights: Floats, covariances: Floats) -> Prediction:
+        mean, variance = self.means @ weights.T, (covariances * weights).sum(axis=2)
+        varies = variance > _ROUNDING * self.means @ weights.T**2
+        variance, covariances = np.where(varies, variance, 0), covariances * varies[..., None]
         # A constant statistic acts as one whose noise is far below any difference that matters.
         scale = np.abs(weights).max(axis=1) + self.means.max(axis=0) @ np.abs(weights).T
         deviation = np.maximum(np.sqrt(variance), 1e-11 * scale + _TINY)
@@ -162,41 +169,36 @@ class Design:
         return Prediction(mean, np.sqrt(variance), np.abs(skews).sum(axis=2), power)
 
     def _best(self) -> Floats:
-        equal, shift = np.ones(self.means.shape[1]), self.means[1] - self.means[0]
+        shift = self.means[1] - self.means[0]
         shift[np.abs(shift) < 1e-13 * self.means[0]] = 0
-        directions, share = self._uncorrelated_fusions(shift)
-        if not len(share):  # no count varies
-            return np.sign(shift) if shift.any() else equal
-        signal = directions @ shift
-        balance = np.where(np.abs(1 - 2 * share) < 1e-9, 1e-9, 1 - 2 * share)
-        likelihood = signal * np.arctanh(np.clip(balance, -1 + 1e-12, 1 - 1e-12)) / balance
-        # Any optimum for normal counts is in this family, or else is the fusion whose spread grows most.
-        blends = signal / ((1 - _BLENDS) * (share - share[0]) + _BLENDS * (share[-1] - share) + 1e-9)
-        widest = directions[0] * np.copysign(1, directions[0].sum())
-        first = likelihood @ directions if signal.any() else equal
-        candidates = np.vstack([first, equal, widest, blends @ directions])
-        candidates /= np.maximum(np.abs(candidates).max(axis=1, keepdims=True), _TINY)
-        predicted = self.predict(candidates)
-        # The approximation flatters weights on rare classes, so only fusions that are nearly normal compete.
-        merit = np.where(predicted.skew_bound.max(axis=0) < 1, predicted.power - 0.01, 0)
-        merit[0] = predicted.power[0]
-        return candidates[merit.argmax()] + 0.0  # no negative zeros
-
-    def _uncorrelated_fusions(self, shift: Floats) -> tuple[Floats, Floats]:
-        """Rows of weights that are uncorrelated under both hypotheses, with the null's rising share of their
-        two variances, whose sum is 1."""
         basis = np.eye(len(shift)) if self._theories[0].is_small else self._krylov_basis(shift)
-        null, chatter = self._covariances_with(basis) @ basis.T
-        both = null + chatter
-        varies = np.diag(both) > 1e-13 * (basis**2 @ self.means.sum(axis=0))
-        scale = varies / np.sqrt(np.where(varies, np.diag(both), 1))
-        values, vectors = np.linalg.eigh(scale[:, None] * both * scale)
-        whitening = vectors[:, values > 1e-11].T / np.sqrt(values[values > 1e-11, None]) * scale
-        share, rotation = np.linalg.eigh(whitening @ null @ whitening.T)
-        return rotation.T @ whitening @ basis, share
+        covariances = self._covariances_with(basis)
+        fusions, share = _uncorrelated(covariances @ basis.T, basis**2 @ self.means.sum(axis=0))
+        if not len(share):  # no count varies
+            return np.sign(shift) if shift.any() else np.ones(len(shift))
+        signal = fusions @ basis @ shift
+        balance = np.clip(np.where(np.abs(1 - 2 * share) < 1e-9, 1e-9, 1 - 2 * share), -1 + 1e-12, 1 - 1e-12)
+        likelihood = signal * np.arctanh(balance) / balance @ fusions
+        # Any optimum for normal counts divides the signal by a positive linear function of the shares, or else
+        # is the fusion whose spread grows most. Blends of Σ₀ and Σ₁ give the usual such functions.
+        usual = (1 - _BLENDS) * share + _BLENDS * (1 - share)
+        extreme = (1 - _BLENDS) * (share - share[0]) + _BLENDS * (share[-1] - share)
+        blends = signal / np.maximum(np.vstack([usual, extreme]), 1e-9) @ fusions
+        widest = fusions[0] * np.copysign(1, (fusions[0] @ basis).sum())
+        equal = np.ones(len(basis)) if self._theories[0].is_small else np.eye(len(basis))[0]
+        mixes = np.vstack([likelihood if signal.any() else equal, equal, widest, blends])
+        mixes /= np.maximum(np.abs(mixes @ basis).max(axis=1, keepdims=True), _TINY)
+        candidates = mixes @ basis
+        predicted = self._predict(candidates, mixes @ covariances)
+        # The approximation flatters weights on rare classes: a skewed rival must lead clearly, or not compete.
+        skew = predicted.skew_bound.max(axis=0)
+        merit = predicted.power - np.select([skew < 0.25, skew < 1], [1e-6, 0.01], 1)
+        merit[0] = predicted.power[0]
+        best = candidates[merit.argmax()]
+        return best / np.abs(best).max() + 0.0  # no negative zeros
 
     def _krylov_basis(self, shift: Floats) -> Floats:
-        """Where there are very many counts: a few rows of weights whose span nearly holds the best ones."""
+        """Where there are very many counts: a few rows of weights, the equal ones first, that nearly span the best."""
         null, chatter = np.maximum(self.means, 1e-12 * self.means.max(axis=0) + _TINY)
         basis = [np.ones(len(shift)), np.log(chatter / null)]
         for t in (0.05, 0.6):
@@ -211,6 +213,20 @@ class Design:
                 vector -= found.T @ (found @ vector)
             basis += list(found / root)
         return np.array(basis)
+
+
+def _uncorrelated(covariance: Floats, poisson_variance: Floats) -> tuple[Floats, Floats]:
+    """Combinations that are uncorrelated under both hypotheses, and whose two variances sum to 1.
+
+    Returns them as rows, with their null variances in rising order. Constant combinations are left out.
+    """
+    both = covariance.sum(axis=0)
+    varies = np.diag(both) > _ROUNDING * poisson_variance
+    scale = varies / np.sqrt(np.where(varies, np.diag(both), 1))
+    values, vectors = np.linalg.eigh(scale[:, None] * both * scale)
+    whitening = vectors[:, values > 1e-11].T / np.sqrt(values[values > 1e-11, None]) * scale
+    share, rotation = np.linalg.eigh(whitening @ covariance[0] @ whitening.T)
+    return rotation.T @ whitening, share
 
 
 def _gamma_power(shift: Floats, deviation: Floats, skew: Floats, alpha: float) -> Floats:

@@ -9,7 +9,8 @@ from graphpert.jit import kernel
 from graphpert.limits import require_memory
 from graphpert.streams import scramble
 
-_COUNT, _COLORS = 1, 2  # the columns of a table's row, after the class's hash
+_HASH, _COUNT, _COLORS = 0, 1, 2  # the columns of the hash table of classes
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def enumerate_cliques(graph: ColoredGraph, q: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -25,69 +26,79 @@ def enumerate_cliques(graph: ColoredGraph, q: int) -> tuple[NDArray[np.int64], N
 
 
 @kernel(inline=True)
-def _count_one(table: Words, key: np.uint64) -> int:
-    """Count a clique. Returns the row of its class if that is new, and otherwise −1."""
+def _count_one(table: Words, key: np.uint64, colors: tuple[int, ...]) -> bool:
+    """Count a clique, and say whether its class is new."""
     mask = np.uint64(len(table) - 1)
     row = key & mask
-    while table[row, 0] != key and table[row, _COUNT]:
+    while table[row, _HASH] != key and table[row, _COUNT]:
         row = (row + np.uint64(1)) & mask
-    table[row, 0] = key
     table[row, _COUNT] += np.uint64(1)
-    return np.int64(row) if table[row, _COUNT] == 1 else -1
+    if table[row, _COUNT] > 1:
+        return False
+    table[row, _HASH] = key
+    for place in range(len(colors)):
+        table[row, _COLORS + place] = colors[place]
+    return True
+
+
+@kernel
+def _gather_rim(
+    edges: Edges, start: Integers, u: int, spoke: Integers, rim: Edges, rim_start: Integers
+) -> None:
+    """The edges among the higher neighbours of u, which are numbered from 0: their higher ends and colours.
+
+    `spoke[w]` is 1 + the last edge that led to w, and the calls come in the order of u.
+    """
+    first, degree, count = start[u], start[u + 1] - start[u], 0
+    for i in range(degree):
+        spoke[edges[1, first + i]] = first + i + 1
+    for i in range(degree):
+        rim_start[i], v = count, edges[1, first + i]
+        for edge in range(np.uint64(start[v]), np.uint64(start[v + 1])):
+            j = spoke[edges[1, edge]] - first - 1
+            rim[0, np.uint64(count)], rim[1, np.uint64(count)] = j, edges[2, edge]
+            count += j >= 0
+    rim_start[degree] = count
 
 
 @kernel
 def _visit(edges: Edges, start: Integers, n_colors: int, q: int, table: Words) -> bool:
     """Fill a hash table of classes, unless it is too small. A class's hash is the sum of its colours' hashes.
 
-    For each vertex u, the edges among its higher neighbours are gathered into a small graph. Those edges are
-    the triangles on u, and that graph's triangles are the 4-cliques on u.
+    The edges of a vertex's rim are the triangles on it, and the rim's triangles are the 4-cliques on it.
     """
     n, room = len(start) - 1, len(table) // 2
     hashes = np.empty(n_colors, np.uint64)
-    for c in range(n_colors):
-        hashes[c] = scramble(np.uint64(c + 1) * np.uint64(0x9E3779B97F4A7C15))
-    target, color = edges[1], edges[2]
-    spoke = np.zeros(n, np.int64)  # 1 + the last edge that led to this vertex
-    # An edge of the small graph is the triangle's own edge and the spoke that ends where it ends.
-    rim, rim_spoke = np.empty(start[n] + 1, np.uint32), np.empty(start[n] + 1, np.uint32)
-    rim_start, marks = np.empty(n + 1, np.int64), np.zeros(n, np.int64)
-    found = np.empty(n + 1, np.int64)
+    for color in range(n_colors):
+        hashes[color] = scramble(np.uint64(color + 1) * _MIXER)
+    spoke, marks, rim_start = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n + 1, np.int64)
+    rim, closing = np.empty((2, start[n] + 1), np.uint32), np.empty(n + 1, np.uint64)
     for u in range(n):
-        first, degree, count = start[u], start[u + 1] - start[u], 0
+        _gather_rim(edges, start, u, spoke, rim, rim_start)
+        first, degree = start[u], start[u + 1] - start[u]
         for i in range(degree):
-            spoke[target[first + i]], marks[i] = first + i + 1, 0
-        for i in range(degree):
-            rim_start[i], v = count, target[first + i]
-            for edge in range(np.uint64(start[v]), np.uint64(start[v + 1])):
-                j = spoke[target[edge]] - first - 1
-                rim[np.uint64(count)], rim_spoke[np.uint64(count)] = color[edge], j
-                count += j >= 0
-        rim_start[degree] = count
+            marks[i] = -1
         for i in range(degree):
             low, high = rim_start[i], rim_start[i + 1]
-            for edge in range(low, high):
-                marks[rim_spoke[edge]] = edge + 1
-            for edge in range(low, high):
-                j = rim_spoke[edge]
-                a, b, c = color[first + i], color[first + j], rim[edge]
-                triangle, closing = hashes[a] + hashes[b] + hashes[c], 0
-                if q == 3 and (row := _count_one(table, triangle)) >= 0:
-                    table[row, _COLORS], table[row, _COLORS + 1], table[row, _COLORS + 2] = a, b, c
-                    room -= 1
-                for far in range(np.uint64(rim_start[j]), np.uint64(rim_start[j + (q == 4)])):
-                    found[np.uint64(closing)] = far
-                    closing += marks[rim_spoke[far]] > low
-                for index in range(closing):
-                    last = np.uint64(found[index])
-                    k = rim_spoke[last]
-                    d, e, f = color[np.uint64(first + k)], rim[np.uint64(marks[k] - 1)], rim[last]
-                    if (row := _count_one(table, triangle + hashes[d] + hashes[e] + hashes[f])) >= 0:
-                        for place, value in enumerate((a, b, c, d, e, f)):
-                            table[row, _COLORS + place] = value
-                        room -= 1
-                        if room < 0:
-                            return False
+            for ik in range(low, high):
+                marks[rim[0, ik]] = ik
+            for ij in range(low, high):
+                j, count = rim[0, ij], 0
+                a, b, c = edges[2, first + i], edges[2, first + j], rim[1, ij]
+                triangle = hashes[a] + hashes[b] + hashes[c]
+                if q == 3:
+                    room -= _count_one(table, triangle, (a, b, c))
+                else:
+                    for jk in range(np.uint64(rim_start[j]), np.uint64(rim_start[j + 1])):
+                        closing[np.uint64(count)] = jk
+                        count += marks[rim[0, jk]] >= low
+                while count and room >= 0:
+                    count -= 1
+                    k, f = rim[0, closing[np.uint64(count)]], rim[1, closing[np.uint64(count)]]
+                    d, e = edges[2, np.uint64(first + k)], rim[1, np.uint64(marks[k])]
+                    room -= _count_one(
+                        table, triangle + hashes[d] + hashes[e] + hashes[f], (a, b, c, d, e, f)
+                    )
                 if room < 0:
                     return False
     return True

@@ -9,11 +9,11 @@ from graphpert.chatter.counting import (
     Integers,
     Words,
     add_degrees,
-    group_edges,
     list_triangles,
     plane_neighborhoods,
     plane_triangles,
     planes_are_quicker,
+    sort_edges,
     tile_count,
 )
 from graphpert.chatter.sampling import (
@@ -133,7 +133,7 @@ def run_replicates(
             if len(inside):
                 plane_neighborhoods(n, planes, edges, n_edges, inside)
         elif triangles.shape[1] or len(inside):
-            lists, list_start = group_edges(edges, edges[0][:n_edges], n) if len(planes) else (edges, start)
+            lists, list_start = sort_edges(n, edges, n_edges) if len(planes) else (edges, start)
             list_triangles(n, n_colors, lists, list_start, signatures, triangles[index], inside)
         if len(inside):
             _weighted_maxima(inside, scan_weights, scan[index])

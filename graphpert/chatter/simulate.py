@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from graphpert.chatter.colored import ColoredGraph
-from graphpert.chatter.counting import TILE, signature_words
+from graphpert.chatter.counting import TILE, TILE_WORDS, counting_times
 from graphpert.chatter.models import ChatterModel
 from graphpert.chatter.replicates import Counts, Sampler, run_replicates
 from graphpert.chatter.sampling import empty_planes, slot_room
@@ -33,17 +33,16 @@ def is_dense(model: ChatterModel) -> bool:
 
 def simulation_cost(model: ChatterModel, *, triangles: bool = True, scan: bool = False) -> Cost:
     n, n_colors, edges = model.n, model.n_colors, model.expected_edges
-    degree = 2 * edges / n
-    nanoseconds = 300 + 4 * n * (n_colors + 1) + edges * (3 + n_colors)
-    counting = edges * (2 + 0.1 * degree + 2 * degree**2 / n)
-    memory = n * (200 + 40 * n_colors) + 45 * edges
-    passes = float(triangles or scan)
-    if is_dense(model):
-        passes = triangles + 3.0 * scan
-        nanoseconds += n * n * (n_colors + 2) / 100
-        counting = min(counting, edges * (0.7 + n / 1500) * n_colors**2 * 0.4)
-        memory += n * (n + 2 * TILE) * n_colors / 8
-    return Cost((nanoseconds + passes * counting) * 1e-9, memory)
+    by_planes, by_lists = counting_times(n, n_colors, edges)
+    nanoseconds = 500 + 3 * n * (n_colors + 1) * (model.kind == "dirichlet") + (triangles or scan) * by_lists
+    memory = n * (140 + 16 * n_colors) + 21 * edges
+    if not is_dense(model):
+        return Cost((nanoseconds + 12 * n + edges * (3 + n_colors)) * 1e-9, memory)
+    if by_planes < by_lists:
+        nanoseconds += (triangles + 8 * scan / n_colors) * by_planes - (triangles or scan) * by_lists
+    nanoseconds += n * n * (n_colors + 2) / 60 + 1.5 * edges
+    memory += n * (n + 2 * TILE) * n_colors / 8 + 32 * edges * (by_lists <= by_planes)
+    return Cost(nanoseconds * 1e-9, memory)
 
 
 def simulate_counts(
@@ -67,7 +66,7 @@ def simulate_counts(
 def draw_graph(model: ChatterModel, key: int, index: int) -> ColoredGraph:
     """The graph that `simulate_counts` counts as number `index`."""
     counts, sampler = _simulate(model, key, index, index + 1, False, (), ())
-    source, target, color = sampler.edges[:, : counts.size.sum()].astype(np.int32)
+    source, target, color = sampler.edges[:3, : counts.size.sum()].astype(np.int32)
     colors = tuple(range(1, model.n_colors + 1))
     return ColoredGraph.from_rows(pa.array(np.arange(model.n)), colors, source, target, color)
 
@@ -112,7 +111,7 @@ def _sampler(model: ChatterModel, room: int, *, by_vertex: bool) -> Sampler:
     """Arrays for graphs of up to `room` edges."""
     n, n_colors, dense = model.n, model.n_colors, is_dense(model)
     if room + n * n_colors > 1e6:
-        needed = max(simulation_cost(model).memory, 30 * room)
+        needed = max(simulation_cost(model).memory, 16 * room)
         require_memory(needed, f"a graph of {n:,} vertices and about {model.expected_edges:,.0f} edges")
     padded = -(-n // WIDTH) * WIDTH
     factors, ones = aligned_words(n_colors * padded).view(np.float32).reshape(2, n_colors, padded)
@@ -130,8 +129,8 @@ def _sampler(model: ChatterModel, room: int, *, by_vertex: bool) -> Sampler:
         rates=np.empty(0 if dense else n),
         first_slot=np.empty(0 if dense else n + 1, np.int32),
         owner=np.empty(0 if dense else slot_room(n), np.int32),
-        edges=np.empty((3, room), np.uint32),
+        edges=np.empty((4, room), np.uint32),
         start=np.empty(max(n, n_colors * -(-n // TILE)) + 1, np.int64),
-        signatures=aligned_words(n * (signature_words(n, room) + 1)),
+        signatures=aligned_words(n * TILE_WORDS),
         by_vertex=np.empty((n if by_vertex else 0, n_colors), np.int64),
     )
