@@ -46,15 +46,17 @@ def find_nodes(ids: pa.Array, wanted: Iterable[Any]) -> NDArray[np.int64]:
 
     A few ids cost O(log n) each. Raises InputError, naming the node, if one is not among `ids`.
     """
-    wanted = id_array(wanted) if not isinstance(wanted, pa.Array) else as_ids(wanted)
-    numbers = locate(ids, wanted)
+    sought = as_ids(wanted) if isinstance(wanted, pa.Array) else id_array(wanted)
+    numbers = locate(ids, sought)
     if (unknown := numbers < 0).any():
-        more = f" (nor are {unknown.sum() - 1:,} more)" if unknown.sum() > 1 else ""
-        raise InputError(
-            f"node {wanted[int(unknown.argmax())].as_py()!r} is not in the graph{more}; its ids look like "
-            + ", ".join(map(repr, ids[:3].to_pylist()))
-        )
+        raise InputError(_unknown(ids, sought.filter(unknown)))
     return numbers
+
+
+def _unknown(ids: pa.Array, unknown: pa.Array) -> str:
+    more = f" (nor are {len(unknown) - 1:,} more)" if len(unknown) > 1 else ""
+    examples = ", ".join(map(repr, ids[:3].to_pylist()))
+    return f"node {unknown[0].as_py()!r} is not in the graph{more}; its ids look like {examples}"
 
 
 def read_node_matrix(
@@ -171,44 +173,38 @@ def read_labels(data: Any, graph: HasIds, /, **options: Any) -> NDArray[Any]:
     return labels.to_numpy().copy() if labels.type == pa.int64() else np.array(labels.to_pylist(), str)
 
 
-def read_node_list(data: Any, graph: HasIds, /, **options: Any) -> NDArray[np.int64]:
-    """The node numbers of listed ids, in order and without repeats. A file has a column of them, or one row.
+def read_node_list(data: Any, graph: HasIds, /, **options: Any) -> pa.Array:
+    """The listed ids, in order and without repeats. A file has a column of them, or one row.
 
-    Raises InputError if there are none, or if one is not in the graph.
+    Ids that the graph lacks are kept, so that the caller can go on with the others.
+    Raises InputError if the graph has none of them.
     """
-    settings = NodeOptions.of(options)
+    settings, name = NodeOptions.of(options), "the list of nodes"
     if is_location(data) or hasattr(data, "columns"):
         opened = open_nodes(data, graph.ids, settings, "nodes")
-        if isinstance(opened, Table):
-            numbers = _listed_nodes(opened, graph.ids, settings)
-        else:
-            numbers = find_nodes(graph.ids, np.ravel(opened.values))
-    else:
-        numbers = find_nodes(graph.ids, data)
-    if not len(numbers):
-        raise InputError("the list of nodes is empty")
-    return numbers[np.sort(np.unique(numbers, return_index=True)[1])]
+        name = opened.name
+        data = (
+            _listed_nodes(opened, graph.ids, settings)
+            if isinstance(opened, Table)
+            else np.ravel(opened.values)
+        )
+    listed = id_array(data).unique()
+    if not len(listed):
+        raise InputError(f"{name}: no nodes are listed")
+    if (locate(graph.ids, listed) < 0).all():
+        raise InputError(f"{name}: {_unknown(graph.ids, listed)}")
+    return listed
 
 
-def _listed_nodes(table: Table, ids: pa.Array, settings: NodeOptions) -> NDArray[np.int64]:
+def _listed_nodes(table: Table, ids: pa.Array, settings: NodeOptions) -> list[Any]:
     node = table.choose(settings.node or next(iter(settings.columns), None), names.NODE)
     columns = (
         [c for c in table.filled if names.simplify(table.names[c]) != "index"] if node is None else [node]
     )
     if table.has_header or len(table.head) > 1:
-        fitting = [c for c in columns[:20] if (locate(ids, table.id_sample(c)) >= 0).all()]
-        if len(fitting) > 1:
-            raise table.error(f"which of {table.listing(fitting)} lists the nodes? {names.CHOOSE_NODE}")
-        columns = fitting or columns[:1]
-    found = []
-    for rows in Selection(table, settings.where).batches(columns):
-        for column in columns:
-            wanted = as_ids(rows.ids(column))
-            found.append(locate(ids, wanted))
-            if (unknown := found[-1] < 0).any():
-                row = int(unknown.argmax())
-                hint = "; if that is a header, write it as 'node'" if table.maybe_header and not row else ""
-                raise rows.error(row, f"node {wanted[row].as_py()!r} is not in the graph{hint}")
-    if not found:
-        raise table.error("no nodes are listed")
-    return np.concatenate(found)
+        known = {c: np.count_nonzero(locate(ids, table.id_sample(c)) >= 0) for c in columns[:20]}
+        columns = [column for column, count in known.items() if count == max(known.values())]
+        if len(columns) > 1:
+            raise table.error(f"which of {table.listing(columns)} lists the nodes? {names.CHOOSE_NODE}")
+    batches = Selection(table, settings.where).batches(columns) if columns else ()
+    return [value for rows in batches for column in columns for value in rows.ids(column).to_pylist()]

@@ -7,7 +7,7 @@ from typing import Any, get_origin
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pydantic import Field, create_model, field_validator
+from pydantic import Field, ValidationInfo, create_model, field_validator
 
 from graphpert.engine.cache import per_worker
 from graphpert.engine.params import InputFile
@@ -24,13 +24,13 @@ class _ReadFile(InputFile):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _as_text(cls, value: Any, info: Any) -> Any:
+    def _as_text(cls, value: Any, info: ValidationInfo) -> Any:
         """Take 3 for the column "3", and one value for a list of one."""
 
         def text(item: Any) -> Any:
             return str(item) if type(item) is int else item
 
-        if get_origin(cls.model_fields[info.field_name].annotation) is tuple:
+        if get_origin(cls.model_fields[info.field_name or ""].annotation) is tuple:
             return [text(item) for item in (value if isinstance(value, list | tuple) else [value])]
         return text(value)
 
@@ -83,8 +83,8 @@ class NodeFile(_NodeFields, _ReadFile):
     def load_labels(self, graph: Graph) -> NDArray[Any]:
         return _load_for_nodes(self, graph, "labels")
 
-    def load_nodes(self, graph: Graph) -> NDArray[np.int64]:
-        """The node numbers of the ids that the file lists."""
+    def load_nodes(self, graph: Graph) -> pa.Array:
+        """The ids that the file lists, including any that the graph lacks."""
         return _load_for_nodes(self, graph, "nodes")
 
 

@@ -6,7 +6,14 @@ import pytest
 import scipy.sparse as sp
 
 from graphpert.errors import InputError
-from graphpert.graph.nodes import read_labels, read_node_list, read_node_matrix, read_node_table, read_signals
+from graphpert.graph.nodes import (
+    find_nodes,
+    read_labels,
+    read_node_list,
+    read_node_matrix,
+    read_node_table,
+    read_signals,
+)
 from graphpert.graph.read import read_graph
 
 NUMBERED = read_graph([(1, 2), (2, 4)])
@@ -151,12 +158,13 @@ def test_labels(source, value):
     ],
 )
 def test_node_lists(source, graph, value, expected):
-    assert read_node_list(source(value), graph).tolist() == expected
+    assert find_nodes(graph.ids, read_node_list(source(value), graph)).tolist() == expected
 
 
-def test_an_unknown_listed_node_names_its_row(source):
-    with pytest.raises(InputError, match="row 2: node 3 is not in the graph"):
-        read_node_list(source("4\n3\n"), NUMBERED)
+def test_a_list_keeps_unknown_nodes_unless_all_are(source):
+    assert read_node_list(source("4\n3\n"), NUMBERED).to_pylist() == [4, 3]
+    with pytest.raises(InputError, match=r"nodes.csv: node 3 is not in the graph"):
+        read_node_list(source("3\n5\n"), NUMBERED)
 
 
 @pytest.mark.parametrize(

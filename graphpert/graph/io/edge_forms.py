@@ -20,6 +20,8 @@ from graphpert.graph.options import TableOptions
 def read_attribute_lists(file: File, head: str, options: TableOptions) -> Table:
     """Lines such as `1 2 {'weight': 0.5}`, which is how NetworkX writes an edge list."""
     halves = read_delimited(file, dataclasses.replace(options, separator="{", header=False))
+    if len(halves.names) != 2:
+        raise file.error("expected two nodes and their {attributes} on each line")
     keys = list(dict.fromkeys(re.findall(r"(?:\{|, )'([\w ]+)': ", head)))
     if "weight" not in keys:
         with file.text(options.encoding) as stream:

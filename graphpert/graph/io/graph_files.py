@@ -130,7 +130,7 @@ def _elements(stream: IO[Any]) -> Iterator[tuple[str, ElementTree.Element]]:
 
 
 def _record(element: ElementTree.Element, keys: dict[str, ElementTree.Element]) -> dict[str, Any]:
-    record = {}
+    record: dict[str, Any] = {}
     for data in element:
         if len(data) and (place := data.find("*/{*}Geometry")) is not None:  # as yEd draws a node
             record |= {"x": place.get("x"), "y": place.get("y"), "label": data.findtext("*/{*}NodeLabel")}

@@ -183,7 +183,7 @@ def _by_parts(text: pa.Array, order: str | None, error: _Error) -> tuple[Micros,
             text = pc.replace_substring_regex(text, spelling, usual)
         found = pc.extract_regex(text, _SPELLING)
 
-    def check(good: NDArray[np.bool_], problem: str) -> None:
+    def check(good: np.ndarray, problem: str) -> None:
         if not good.all():
             raise error(int(good.argmin()), problem)
 

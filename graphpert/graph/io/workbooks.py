@@ -22,14 +22,17 @@ _Sheet = list[tuple[int, list[str]]]
 def read_workbook(file: File, options: TableOptions) -> Table:
     calamine = file.optional_library("python_calamine", "a workbook")
     with file.binary() as stream, file.parsing("a workbook"):
-        book = calamine.CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
+        book = calamine.CalamineWorkbook.from_filelike(stream)
         names = (
             book.sheet_names
             if options.sheet is None
             else [_find_sheet(file, book.sheet_names, options.sheet)]
         )
         sheets = {
-            name: _rows(book.get_sheet_by_name(name).to_python(skip_empty_area=False)) for name in names
+            name: _rows(
+                book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            )
+            for name in names
         }
     sheets = {name: rows for name, rows in sheets.items() if rows}
     if not sheets:
