@@ -72,7 +72,7 @@ def _fit_group(n: int, source: Indices, target: Indices, seed: Vertices) -> tupl
     return group[np.argsort(-odds[group], kind="stable")], fit - size * math.log(math.e * n / size)
 
 
-def busy_group(degree: Floats, n: int, mean: float, variance: float) -> Vertices:
+def busy_group(degree: NDArray[np.integer], n: int, mean: float, variance: float) -> Vertices:
     """The vertices of highest degree, down to the degree whose tail is most overfull (Berk and Jones).
 
     `mean` and `variance` are those of a degree under the null, which has n vertices.
@@ -103,7 +103,7 @@ def busy_group(degree: Floats, n: int, mean: float, variance: float) -> Vertices
 def densest_group(source: Indices, target: Indices, weight: Floats) -> Vertices:
     """The vertices with the most weight of edges between them for their number, by peeling off the weakest."""
     vertices, ends = np.unique(np.concatenate((source, target)), return_inverse=True)
-    source, target = np.split(ends, 2)
+    source, target = np.split(ends.astype(np.int32), 2)
     alive, best, group = np.arange(len(vertices)), 0.0, np.empty(0, np.intp)
     while len(source):
         ranked = alive[np.argsort(-_at_ends(len(vertices), source, target, weight)[alive], kind="stable")]

@@ -63,6 +63,7 @@ class Stretch:
                 arcs = self.arcs.select(order[bounds[color] : bounds[color + 1]])
                 peaks, surge = self._peaks(arcs, np.ones(len(arcs.tail)))
                 rows = np.flatnonzero(size := np.diff(arcs.first))
+                surge &= size > SURGE_FACTOR * peaks[:, 1, MAX_COUNT]  # a rare colour leaps for one group too
                 parts.append((rows, np.full(len(rows), color), size[rows], peaks[rows], surge[rows]))
                 calm = rows[~surge[rows]]
                 highest[calm] = np.maximum(highest[calm], peaks[calm, :, PEAK])

@@ -158,14 +158,27 @@ def _without_strays(numbers: Integers, rows: Integers, width: Width) -> tuple[in
     """The range of these non-empty windows that is left once isolated stretches at either end are dropped."""
     far = max(LONGEST_LULL, _MONTH // width.typical)
     stretch = np.cumsum(np.diff(numbers, prepend=numbers[0]) > far + 1)
+    bounds = np.searchsorted(stretch, np.arange(stretch[-1] + 2))
     run = _STEADY_RUN - 1
-    steady = stretch[run:][numbers[run:] - numbers[:-run] == run]
-    main = steady if len(steady) else np.bincount(stretch, rows).argmax(keepdims=True)
-    # A log that resumes after a gap counts as soon as two of its windows carry ordinary traffic.
-    ordinary = rows >= np.median(rows[np.isin(stretch, main)]) / 2
-    real = np.concatenate((main, np.flatnonzero(np.bincount(stretch[ordinary]) >= 2)))
-    first = steady[0] if len(steady) else real.min()
-    return int(np.searchsorted(stretch, first)), int(np.searchsorted(stretch, real.max(), "right"))
+    steady = np.unique(stretch[run:][numbers[run:] - numbers[:-run] == run])
+    if not len(steady):  # windows so short that many are empty
+        steady = np.flatnonzero(np.bincount(stretch, rows) >= rows.sum() / max(20, len(bounds)))
+    parts = [slice(bounds[number], bounds[number + 1]) for number in steady]
+
+    def is_echo(faint: slice, main: slice) -> bool:
+        """Whether `faint` looks like a few of the other's rows under a wrong year."""
+        apart = abs(int(numbers[faint.start] - numbers[main.start])) * width.typical
+        return apart > 11 * _MONTH and 10 * np.median(rows[faint]) <= np.median(rows[main][:_STEADY_RUN])
+
+    while len(parts) > 1 and is_echo(parts[0], parts[1]):
+        del parts[0]
+    while len(parts) > 1 and is_echo(parts[-1], parts[-2]):
+        del parts[-1]
+    begin, stop = parts[0].start, parts[-1].stop
+    # A log that resumes within its own length counts as soon as two windows carry ordinary traffic.
+    ordinary = (rows >= np.median(rows[parts[-1]]) / 2) & (numbers <= 2 * numbers[stop - 1] - numbers[begin])
+    resumed = np.flatnonzero(np.bincount(stretch[ordinary]) >= 2)
+    return int(begin), int(bounds[resumed + 1].max(initial=stop))
 
 
 def format_time(time: int | np.integer) -> str:

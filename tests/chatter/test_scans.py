@@ -191,6 +191,14 @@ def test_a_new_topic_that_everyone_uses_raises_no_alarm():
     assert 45 not in weeks_of(weekly(log, color="topic").alarms)
 
 
+def test_a_loose_group_on_a_new_topic_raises_an_alarm():
+    group = meeting(50, range(14), "fraud")
+    log = joined(traffic(range(60)), group.filter(np.random.default_rng(0).random(len(group)) < 0.3))
+    scan = weekly(log, color="topic")
+    assert not any(scan.color_windows["surge"].to_pylist())
+    assert (weeks_of(scan.alarms)[0], scan.alarms["colors"][0].as_py()[0]) == (50, "fraud")
+
+
 def test_rows_without_a_topic_count_as_traffic_only():
     log = joined(traffic(range(60)), meeting(50, GROUP, ""))
     scan = weekly(log, color="topic")

@@ -76,8 +76,20 @@ def test_scattered_strays_at_both_ends_go():
     assert windows.complete.tolist() == [True] * 49 + [False]
 
 
+@pytest.mark.parametrize("wrong", [[*range(6000, 6050)], [*range(20_000, 20_050)], [20_000, 20_001] * 30])
+def test_rows_under_a_wrong_year_go(wrong):
+    windows = cut(at_noon([*wrong, *np.repeat(range(10_000, 10_050), 30)]), DAILY)
+    assert days_of(windows) == list(range(10_000, 10_050))
+
+
+def test_a_log_of_every_third_window_keeps_its_seasons():
+    days = [*range(1000, 1090, 3), *range(1200, 1290, 3)]
+    windows = cut(at_noon([5, *days, 9000]), DAILY)
+    assert (days_of(windows), windows.strays) == ([*range(1000, 1088), *range(1200, 1288)], 2)
+
+
 def test_a_log_that_resumes_is_no_stray():
-    assert days_of(cut(at_noon(np.repeat([*range(50), 200, 201], 9)), DAILY))[-3:] == [49, 200, 201]
+    assert days_of(cut(at_noon(np.repeat([*range(50), 90, 91], 9)), DAILY))[-3:] == [49, 90, 91]
 
 
 def test_an_origin_keeps_a_short_lead_in_and_only_aligns_a_long_one():

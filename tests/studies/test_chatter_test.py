@@ -85,6 +85,12 @@ def test_nightly_use(cli, log_file, tmp_path):
     assert sorted((tmp_path / "run" / "windows").iterdir()) == parts
 
 
+def test_weights_reach_the_scan(cli, log_file):
+    assert cli("chatter", log_file, *LOG, "--color-weight", "work=2", "--out", "run").exit_code == 0
+    expected = scan_events(log_file, window="7d", color="topic", weights={"work": 1}).windows["score"]
+    assert gp.open_run("run").table("windows")["score"].equals(expected)
+
+
 def test_the_enron_command(cli, data):
     folder = data / "communications"
     options = ("--time", "time", "--window", "7d", "--origin", "1998-11-12", "--directed", "--out", "run")

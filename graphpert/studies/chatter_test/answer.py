@@ -75,7 +75,6 @@ def _of_graph(run: "Run", params: ChatterTestParams, row: dict[str, Any], notes:
     meanings = [
         f"{_NULL_NAMES[null['null']]}, the test detects {null['detects']}." for null in nulls.to_pylist()
     ]
-    blamed = [null["nodes"] if null["pvalue"] <= params.alpha else None for null in nulls.to_pylist()]
     verdicts = nulls.select(["null", "pvalue", "pvalue_se", "statistic", "color"])
     statistics = run.result("statistics")
     own, observed, mean, sd = (
@@ -86,7 +85,7 @@ def _of_graph(run: "Run", params: ChatterTestParams, row: dict[str, Any], notes:
         statistics.filter(pc.equal(statistics["null"], name))[:6] for name in nulls["null"].to_pylist()
     )
     tables = {
-        "Verdict of each null": verdicts.append_column("nodes", pa.array(blamed, nulls["nodes"].type)),
+        "Verdict of each null": verdicts.append_column("nodes", _blamed(nulls, [params.alpha] * len(nulls))),
         "Strongest statistics, each alone": shown.select(
             ["null", "statistic", "color", "observed", "null_mean", "null_sd", "pvalue"]
         ),
@@ -140,20 +139,17 @@ def _of_many(run: "Run", rows: list[dict[str, Any]]) -> Answer:
     if logs:
         alarmed = sum(row["alarms"] > 0 for row in logs)
         findings.append(f"There are alarms in {alarmed:,} of {_counted(len(logs), 'scan')} of a log.")
-    columns = [
-        "pvalue",
-        "pvalue_se",
-        "fitted_pvalue",
-        "fitted_pvalue_se",
-        "alarms",
-        "start",
-        "score",
-        "color",
-        "nodes",
-    ]
+    columns = ["pvalue", "pvalue_se", "fitted_pvalue", "fitted_pvalue_se", "alarms", "start", "score"]
+    levels = [cell.params.alpha for cell in run.cells]
+    table = run.summary.select([*run.varying, *columns]).append_column("nodes", _blamed(run.summary, levels))
     notes = ["Each p-value stands alone, with no allowance for the other tests."] * (len(graphs) > 1)
     notes += [_SCORE_NOTE] * bool(logs)
-    return Answer(" ".join(findings), {"Summary": run.summary.select([*run.varying, *columns])}, notes)
+    return Answer(" ".join(findings), {"Summary": table}, notes)
+
+
+def _blamed(table: pa.Table, levels: list[float]) -> pa.Array:
+    """The column `nodes`, except where a p-value is too large to point at anyone."""
+    return pc.if_else(table["pvalue"].to_numpy() > levels, None, table["nodes"])
 
 
 def _counted(count: int, noun: str) -> str:

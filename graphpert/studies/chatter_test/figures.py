@@ -109,6 +109,12 @@ def _of_log(run: "Run", cell: TestCell, which: str) -> Iterator[Plot]:
     for order, color in enumerate((SKY, BLUE, GREEN)):
         axes.plot(when, highest(score[:, order]), color=color, linewidth=1, label=f"Order {order}")
     axes.axhline(cell.params.threshold, color=BLACK, linestyle=":", linewidth=1, label="Threshold")
+    if (since := cell.params.moment("since")) is not None and start[0, 0] < np.datetime64(since, "us") < end[
+        -1, 0
+    ]:
+        axes.axvspan(
+            start[0, 0], np.datetime64(since, "us"), color=GREY, alpha=0.2, linewidth=0, label="Not reported"
+        )
     shown = alarms[:_MOST_POINTS]
     survives = pc.fill_null(shown["survives_shift"], False).to_numpy()
     for chosen, fill, label in (
