@@ -1,15 +1,19 @@
 """Perturbation centrality and the first-order loss of λ₂, whatever the basis of repeated eigenvalues."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from graphpert.graph.core import Floats, Graph, Indices
+from graphpert.graph.core import Floats, Graph
+from graphpert.graph.read import read_graph
+from graphpert.perturbation.arguments import largest_component
 from graphpert.perturbation.search import EigenSearch
 from graphpert.perturbation.secular import weighted_squares
 from graphpert.perturbation.sparse.factor import factorise
 from graphpert.perturbation.sparse.lanczos import EQUAL
-from graphpert.perturbation.spectrum import rescaled
+from graphpert.perturbation.spectrum import lowest_eigenpairs, rescaled
 
 MOST_SUGGESTED = 10
 """The highest number of clusters that the eigengap can suggest."""
@@ -39,24 +43,26 @@ def first_order_scores(graph: Graph, clusters: int = 2) -> FirstOrder:
     return FirstOrder(scores.lambda2 * scale, scores.multiplicity, scores.centrality * scale, scores.slope)
 
 
-def suggest_clusters(values: Floats) -> int:
-    """The K of at least 2 with the widest relative gap λ_{K+1}/λ_K among ascending eigenvalues from λ₁ on."""
-    return int(suggest_for_each(np.asarray(values, float)[None])[0])
+def suggest_clusters(graph: Any) -> int:
+    """The number of clusters in the largest component, by the eigengap.
+
+    It is the K from 2 to 10 with the greatest ratio λ_{K+1}/λ_K, and the lowest of equals.
+
+    Raises:
+        InputError: the graph is invalid or has no edges.
+    """
+    values = lowest_eigenpairs(largest_component(read_graph(graph)), MOST_SUGGESTED + 1, whole=False).values
+    return int(widest_gaps(values[None])[0])
 
 
-def suggest_for_each(values: Floats) -> Indices:
-    """`suggest_clusters` for each row. Equal gaps go to the lowest K."""
-    if values.shape[1] < 3:
-        return np.full(len(values), 2, np.int32)
-    closeness = np.divide(
-        values[:, 1:-1], values[:, 2:], out=np.ones_like(values[:, 2:]), where=values[:, 2:] > 0
-    )
-    return (2 + np.argmax(closeness <= closeness.min(axis=1, keepdims=True) * (1 + 1e-6), axis=1)).astype(
-        np.int32
-    )
+def widest_gaps(values: Floats) -> NDArray[np.int64]:
+    """The suggested K for each row of a connected graph's ascending eigenvalues."""
+    values = values[:, 1 : MOST_SUGGESTED + 1]
+    ratios = np.column_stack([values[:, 1:] / values[:, :-1], np.zeros(len(values))])
+    return 2 + np.argmax(ratios >= ratios.max(axis=1, keepdims=True) * (1 - 1e-6), axis=1)
 
 
-def centrality_shares(values: Floats, clusters: Indices) -> Floats:
+def centrality_shares(values: Floats, clusters: NDArray[np.int64]) -> Floats:
     """How much of each eigenvector counts towards p_K, for rows of eigenvalues and each row's K."""
     clusters = np.minimum(clusters, values.shape[1])[:, None]
     below, equal = _compare(values, np.take_along_axis(values, clusters - 1, axis=1))

@@ -177,10 +177,17 @@ class LossProblem:
         """The edges' tails at about this shift, and their rounding errors."""
         factor = factorise_near(self.graph, pattern, shift, 0.1 * (self.poles.lambda2 - shift))
         source, target, weight = self._links(edges)
-        whole = -weight * factor.resistances()[edges]
-        known = -weight * self.poles.known_sum(source, target, factor.shift)
-        noise = 2e-16 * (30 + factor.growth**2) * abs(whole) + 3 * TOLERANCE * np.sqrt(known * known.max())
-        return {"x": self.poles.distance(factor.shift), "tail": whole - known, "noise": noise}
+        whole, x = -weight * factor.resistances()[edges], self.poles.distance(factor.shift)
+        known, steepness = (
+            -weight * self.poles.known_sum(source, target, factor.shift, power) for power in (1, 2)
+        )
+        steepness = steepness * self.poles.lambda2 + abs(whole - known) / x
+        # Errors of the elimination, of the poles' positions and of the eigenvectors, each several times the
+        # most that was seen beside dense solutions.
+        noise = 1e-15 * (10 + factor.growth**2) * abs(whole) + 3e-15 * (10 + factor.growth) * steepness
+        peak = self.poles.lambda2 / (self.poles.lambda2 - factor.shift)
+        noise += 3 * TOLERANCE * np.sqrt(known * max(known.max(), peak / len(self.bridge)))
+        return {"x": x, "tail": whole - known, "noise": noise}
 
     def _bracket_by_shifts(
         self, pattern: Pattern, samples: Sequence[Mapping[str, Floats]], edges: Edges, losses: Losses
@@ -191,7 +198,8 @@ class LossProblem:
         tail, noise = (np.column_stack([sample[name] for sample in samples]) for name in ("tail", "noise"))
         low, high = np.zeros(len(edges)), np.full(len(edges), lambda2)
         shift_cost = 3e5 + pattern.flops / 7 + 30 * pattern.panels.value_start[-1]
-        aim = AIM if shift_cost > 3e7 else AIM / 40  # extra digits, where they are nearly free
+        aim = AIM if shift_cost > 3e7 else AIM / 10  # extra digits, where they are nearly free
+        tried: list[float] = []
         while True:
             for start in range(0, len(edges), _CHUNK):
                 part = slice(start, start + _CHUNK)
@@ -208,12 +216,13 @@ class LossProblem:
             edges, tail, noise, low, high = (array[loose] for array in (edges, tail, noise, low, high))
             if len(edges) * self._refinement_cost <= shift_cost or len(x) == _MOST_SHIFTS:
                 return
-            # Next comes the root that is furthest, in ratio, from the shifts so far.
-            roots = base + np.clip(losses.loss[edges] / lambda2, 1e-6, 1)
-            room = abs(np.log(roots[:, None] / x)).min(axis=1)
-            if room.max() < 1e-4:
+            # Next comes the root that is furthest from the shifts so far, but not needlessly near the pole λ₂.
+            roots = base + np.clip(losses.loss[edges] / lambda2, np.clip(base / 30, 1e-6, 0.03), 1)
+            room = abs(roots[:, None] - np.append(x, tried)).min(axis=1) / np.minimum(roots, 1)
+            if room.max() < 0.01:
                 return
-            sample = self._tails(pattern, lambda2 * (1 + base - roots[room.argmax()]), edges)
+            tried.append(roots[room.argmax()])
+            sample = self._tails(pattern, lambda2 * (1 + base - tried[-1]), edges)
             x = np.append(x, sample["x"])
             tail, noise = np.column_stack([tail, sample["tail"]]), np.column_stack([noise, sample["noise"]])
 

@@ -5,10 +5,13 @@ from numpy.typing import NDArray
 
 from graphpert.errors import ConvergenceError
 from graphpert.graph.core import Floats, Graph, Indices
+from graphpert.perturbation.first_order import MOST_SUGGESTED
 from graphpert.perturbation.search import DENSE_RANGE, EigenSearch
 from graphpert.perturbation.secular import Poles, chain_of_slope
+from graphpert.perturbation.solver import LaplacianSolver
 from graphpert.perturbation.sparse.blocks import project_out, to_block
 from graphpert.perturbation.sparse.conjugate import Operator
+from graphpert.perturbation.sparse.lanczos import TOLERANCE
 from graphpert.perturbation.sparse.quads import LANES
 from graphpert.perturbation.spectrum import rescaled
 
@@ -18,8 +21,8 @@ TARGET = 1e-6
 AIM = 0.4 * TARGET
 """What a bracket may take of that. The rest is left for the eigenpairs' error, and so that two runs agree."""
 
-PAIRS = 11
-"""The eigenpairs taken out of the secular sum."""
+PAIRS = MOST_SUGGESTED + 1
+"""The eigenpairs taken out of the secular sum: those that the eigengap needs anyway."""
 
 _MOST_PAIRS = 300
 _ROUNDS = 14
@@ -56,7 +59,7 @@ def exact_changes(
     The error is below 1e-6·λ₂ unless rounding prevents that. Each link costs a few linear solves.
     """
     moderate, scale = rescaled(graph)
-    search = EigenSearch(moderate)
+    search = EigenSearch(moderate, LaplacianSolver(moderate, solves=20 + len(source)), TOLERANCE)
     search.find(PAIRS)
     complete = np.isinf(search.frontier) and search.values[-1] <= DENSE_RANGE * search.values[1]
     poles = Poles(search.values, search.vectors, np.inf) if complete else find_poles(search)

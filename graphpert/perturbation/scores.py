@@ -3,30 +3,28 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.read import read_graph
 from graphpert.limits import require_memory
+from graphpert.perturbation.arguments import check_count
 from graphpert.perturbation.bridges import nodes_cut_off
 from graphpert.perturbation.first_order import (
-    MOST_SUGGESTED,
     centrality_shares,
     lambda2_shares,
     scores_from,
-    suggest_clusters,
-    suggest_for_each,
+    widest_gaps,
 )
 from graphpert.perturbation.losses import Losses, LossProblem, factors_are_affordable
-from graphpert.perturbation.refine import find_poles, with_rounding
+from graphpert.perturbation.refine import PAIRS, find_poles, with_rounding
 from graphpert.perturbation.search import DENSE_NODES, DENSE_RANGE, EigenSearch, dense_eigenpairs
 from graphpert.perturbation.secular import Poles, secular_roots, weighted_squares
+from graphpert.perturbation.sparse.lanczos import TOLERANCE
 from graphpert.perturbation.spectrum import rescaled
 
 Columns = dict[str, NDArray[Any]]
@@ -46,41 +44,29 @@ _BATCH_ENTRIES = 1 << 21
 class Options:
     """The options of `edge_scores`."""
 
-    clusters: int | Literal["auto"] = 2
+    clusters: int = 2
     exact: bool = True
     top: int = 1000
 
     def __post_init__(self) -> None:
-        if self.clusters != "auto" and not (isinstance(self.clusters, Integral) and self.clusters >= 2):
-            raise InputError(
-                f'clusters must be a whole number of at least 2, or "auto", not {self.clusters!r}'
-            )
-        if not (isinstance(self.top, Integral) and self.top >= 1):
-            raise InputError(f"top must be a whole number of at least 1, not {self.top!r}")
+        check_count("clusters", self.clusters, 2)
+        check_count("top", self.top, 1)
 
     def memory(self, nodes: float, edges: float) -> float:
         """About the most bytes that scoring a graph of this size needs."""
-        pairs = min(
-            nodes, max(MOST_SUGGESTED if self.exact or self.clusters == "auto" else 2, self.fixed_clusters)
-        )
-        return (400 if self.exact else 150) * edges + 8 * nodes * min(6 * pairs + 40, 6 * nodes)
+        pairs = max(PAIRS * self.exact, self.clusters)
+        return (400 if self.exact else 120) * edges + 48 * nodes * min(pairs + 7, nodes)
 
     def seconds(self, nodes: float, edges: float) -> float:
         """A rough time. With many edges to a node, a factor is unlikely to be sparse."""
         dense = edges > 2.2 * nodes
-        first_order = 1e-3 + (2 + self.fixed_clusters) * (1.5e-6 if dense else 3e-7) * edges
+        first_order = 1e-3 + (2 + min(self.clusters, nodes)) * (6e-7 if dense else 3e-7) * edges
         if not self.exact:
             return first_order
         return first_order + 3e-6 * edges + dense * min(1e-4 * edges, 1e-11 * nodes**3)
 
-    @property
-    def fixed_clusters(self) -> int:
-        return 2 if self.clusters == "auto" else self.clusters
 
-
-def edge_scores(
-    graph: Any, *, clusters: int | Literal["auto"] = 2, exact: bool = True, top: int = 1000
-) -> pa.Table:
+def edge_scores(graph: Any, *, clusters: int = 2, exact: bool = True, top: int = 1000) -> pa.Table:
     """Score every edge by what its deletion does to the low end of the Laplacian spectrum.
 
     With zₖ = uₖ(a) − uₖ(b) for an edge (a, b) of weight w, the table has
@@ -95,7 +81,7 @@ def edge_scores(
     Repeated eigenvalues count by their whole eigenspace, so nothing depends on a choice of basis.
 
     Args:
-        clusters: K, or "auto" for the K up to 10 with the widest relative eigengap.
+        clusters: K. `suggest_clusters` proposes one.
         exact: if False, `loss` and `loss_error` are null, which is far quicker on very large graphs.
         top: every `loss_error` is below 1e-6·λ₂ where that is affordable. On large social graphs and
             expanders, at least this many of the highest losses meet it.
@@ -206,10 +192,8 @@ class Layout:
         accurate = values[:, -1] / DENSE_RANGE <= values[:, 1]
         values[~accurate] = np.arange(size)  # harmless stand-ins: these components are scored again
 
-        suggested = suggest_for_each(values[:, : MOST_SUGGESTED + 1])
-        clusters = (
-            suggested if options.clusters == "auto" else np.full(last - first, min(options.clusters, size))
-        )
+        suggested = widest_gaps(values)
+        clusters = np.full(last - first, min(options.clusters, size))
         lowest = lambda2_shares(values)
         found = {
             "lambda2": values[:, 1],
@@ -234,7 +218,7 @@ class Network:
     def __init__(self, graph: Graph, bridge: NDArray[np.bool_]) -> None:
         self.graph, self.scale = rescaled(graph)
         self.bridge = bridge
-        self.search = EigenSearch(self.graph)
+        self.search = EigenSearch(self.graph, tolerance=TOLERANCE)
 
     def score(self, options: Options) -> dict[str, Any]:
         found, poles = self.first_order(options)
@@ -247,10 +231,10 @@ class Network:
     def first_order(self, options: Options) -> tuple[dict[str, Any], Poles | None]:
         """The first-order scores and the component's facts; and the eigenpairs, if exact losses are wanted."""
         search, suggested = self.search, 0
-        if options.exact or options.clusters == "auto":
-            search.find(max(MOST_SUGGESTED + 1, options.fixed_clusters))
-            suggested = suggest_clusters(search.values[: MOST_SUGGESTED + 1])
-        clusters = suggested if options.clusters == "auto" else min(options.clusters, self.graph.n_nodes)
+        if options.exact:
+            search.find(max(PAIRS, options.clusters))
+            suggested = int(widest_gaps(search.values[None])[0])
+        clusters = min(options.clusters, self.graph.n_nodes)
         scores = scores_from(search, clusters)
         found = {
             "lambda2": scores.lambda2 * self.scale,

@@ -8,8 +8,16 @@ from graphpert.errors import ConvergenceError, InputError
 from graphpert.graph.core import Floats, Graph, Indices
 from graphpert.limits import require_memory
 from graphpert.perturbation.solver import LaplacianSolver
+from graphpert.perturbation.sparse.chebyshev import chebyshev, chebyshev_columns, has_even_degrees
 from graphpert.perturbation.sparse.factor import Factor, factorise_near
-from graphpert.perturbation.sparse.lanczos import EQUAL, TIER, Found, lanczos, lanczos_columns
+from graphpert.perturbation.sparse.lanczos import (
+    EQUAL,
+    TIER,
+    Found,
+    lanczos,
+    lanczos_columns,
+    shifted_inverse,
+)
 from graphpert.perturbation.sparse.lobpcg import lobpcg, lobpcg_columns
 
 DENSE_NODES = 200
@@ -21,6 +29,7 @@ DENSE_RANGE = 1e6
 _MOST_DENSE_NODES = 6000
 _MOST_COPIES = 256
 _IDLE_ROUNDS = 8
+_LAST_RESORT_FLOPS = 3e12
 
 
 def dense_eigenpairs(
@@ -40,25 +49,27 @@ def dense_eigenpairs(
 
 
 class EigenSearch:
-    """Rounds of Lanczos, or of LOBPCG where no factor fits, each orthogonal to all that is known.
+    """Rounds of Lanczos or LOBPCG, each orthogonal to all that is known.
 
     A round starts from fresh random vectors, so further copies of a repeated eigenvalue turn up in later
-    ones. Where eigenvalues crowd together, the factor's shift moves up to just below them.
+    ones. Where eigenvalues crowd together, the factor's shift moves up to just below them. `tolerance`
+    is each pair's residual, relative to its eigenvalue.
     """
 
-    def __init__(self, graph: Graph, solver: LaplacianSolver | None = None) -> None:
+    def __init__(self, graph: Graph, solver: LaplacianSolver | None = None, tolerance: float = 1e-8) -> None:
         n = graph.n_nodes
         self.graph, self._given = graph, solver
         self.values, self.vectors = np.zeros(1), np.full((n, 1), n**-0.5)
         self.frontier = 0.0
         """No eigenvalue below this is missing."""
         self._shifted: Factor | None = None
+        self._leniency = 1.0
         self._random = np.random.default_rng(0)
-        self._idle = 0
+        self._tolerance, self._by_polynomial, self._idle = tolerance, True, 0
 
     @cached_property
     def solver(self) -> LaplacianSolver:
-        return self._given or LaplacianSolver(self.graph)
+        return self._given or LaplacianSolver(self.graph, solves=20)
 
     def find(self, k: int) -> None:
         """Go on until the `k` lowest pairs are known."""
@@ -98,30 +109,47 @@ class EigenSearch:
             self.values, self.vectors, self.frontier = values, vectors, np.inf
 
     def _round(self, wanted: int) -> None:
-        n, known = self.vectors.shape
-        columns = lanczos_columns(wanted) if self.solver.direct else lobpcg_columns(wanted) * 4 // 3
-        if known + columns + 16 > n:
-            found = self._all_the_rest()
-        else:
-            require_memory(8 * n * (3 * known + columns), f"finding {known + wanted:,} eigenvectors")
-            if factor := self._shifted or self.solver.factor:
-                found = lanczos(factor, self.vectors, wanted, self._random)
-            else:
-                found = lobpcg(self.solver.operator, self.vectors, wanted, self._random)
-        self.values, self.vectors = (
-            np.append(self.values, found.values),
-            np.hstack([self.vectors, found.vectors]),
-        )
+        found = self._look(wanted)
+        self.values, self.vectors = np.append(self.values, found.values), found.vectors
         if (np.diff(self.values) < 0).any():
             order = np.argsort(self.values, kind="stable")
             self.values, self.vectors = self.values[order], self.vectors.take(order, axis=1)
         self.frontier = max(self.frontier, found.frontier)
         self._idle = 0 if len(found.values) else self._idle + 1
-        if found.pending is None:
+        if not len(found.pending):
             return
-        if self._idle > _IDLE_ROUNDS or not (self.solver.try_factor(3e12) or len(found.values)):
-            raise ConvergenceError(f"the eigenvalues near {found.pending:.6g} did not converge")
-        self._move_shift(found.pending)
+        if self._by_polynomial:
+            self._by_polynomial = bool(len(found.values))
+        elif self._idle > _IDLE_ROUNDS or not (
+            self.solver.try_factor(_LAST_RESORT_FLOPS) or len(found.values)
+        ):
+            raise ConvergenceError(f"the eigenvalues near {found.pending[0]:.6g} did not converge")
+        else:
+            self._move_shift(found.pending[0])
+
+    def _look(self, wanted: int) -> Found:
+        (n, known), solver = self.vectors.shape, self.solver
+        factor = self._shifted or solver.factor
+        self._by_polynomial &= not factor and solver.depth < 200 and has_even_degrees(solver.plain)
+        if factor:
+            columns = lanczos_columns(wanted)
+        else:
+            columns = chebyshev_columns(wanted) if self._by_polynomial else lobpcg_columns(wanted) * 4 // 3
+        if known + columns + 16 > n:
+            return self._all_the_rest()
+        require_memory(8 * n * (3 * known + columns), f"finding {known + wanted:,} eigenvectors")
+        if factor:
+            fresh = known == 1 and not factor.shift
+            tolerance = self._tolerance * self._leniency
+            found = lanczos(
+                shifted_inverse(factor, wanted, fresh, tolerance), self.vectors, wanted, self._random
+            )
+            if factor.shift:
+                self._verify(found)
+            return found
+        if self._by_polynomial:
+            return chebyshev(solver.plain, self.vectors, wanted, self._tolerance, self._random)
+        return lobpcg(solver.operator, self.vectors, wanted, self._tolerance, self._random)
 
     def _move_shift(self, estimate: float) -> None:
         if self.solver.pattern is None:
@@ -129,9 +157,20 @@ class EigenSearch:
         room = estimate - (self._shifted.shift if self._shifted else 0.0)
         for gap in room * np.array([0.0091, 0.073, 0.41]):
             factor = factorise_near(self.graph, self.solver.pattern, estimate - gap, gap / 2)
-            if factor.below == np.count_nonzero(self.values < factor.shift) and factor.growth < 1e5:
-                self._shifted = factor
+            if factor.below == np.count_nonzero(self.values < factor.shift):
+                # This close to the shift, the inverse magnifies residuals that L itself hardly shows.
+                self._shifted, self._leniency = (
+                    factor,
+                    min(max(1, 1e-3 * estimate / gap), 1e-4 / self._tolerance),
+                )
                 return
+
+    def _verify(self, found: Found) -> None:
+        """A shifted factor has no pivoting, so what it gives is checked against L."""
+        laplacian, vectors = self.graph.laplacian, found.vectors[:, len(self.values) :]
+        residuals = np.linalg.norm(laplacian @ vectors - vectors * found.values, axis=0)
+        if (residuals > 1e-7 * found.values + 1e-12 * laplacian.diagonal().max()).any():
+            raise ConvergenceError(f"the eigenvalues near {found.values[0]:.6g} could not be told apart")
 
     def _all_the_rest(self) -> Found:
         """Every other pair, from the dense inverse, whose low end is accurate however widely the weights range."""
@@ -149,4 +188,4 @@ class EigenSearch:
             values.append(1 / inverses[low:])
             vectors.append(rest[:, low:])
             rest = rest[:, :low]
-        return Found(np.concatenate(values), np.hstack(vectors), np.inf)
+        return Found(np.concatenate(values), np.hstack([self.vectors, *vectors]), np.inf, np.empty(0))

@@ -42,9 +42,9 @@ class Poles:
         """The x of a shift μ."""
         return np.asarray((self.floor - shift) / self.lambda2)
 
-    def known_sum(self, source: Indices, target: Indices, shift: float) -> Floats:
-        """Σⱼ zⱼ²/(λⱼ − shift) over the known pairs."""
-        factors = np.append(0, 1 / (self.values[1:] - shift))
+    def known_sum(self, source: Indices, target: Indices, shift: float, power: int) -> Floats:
+        """Σⱼ zⱼ²/(λⱼ − shift)^power over the known pairs."""
+        factors = np.append(0, (self.values[1:] - shift) ** -power)
         return weighted_squares(factors[None], self.vectors, source, target)
 
     def bracket(self, source: Indices, target: Indices, weight: Floats, chain: Floats) -> Floats:
@@ -53,7 +53,7 @@ class Poles:
 
 
 def chain_of_values(x: Floats, low: Floats, high: Floats) -> Floats:
-    """The chains of tails that lie between `low` and `high` at distinct `x`: each is links × levels."""
+    """The chains of tails that lie between `low` and `high` at `x`: each is links × levels."""
     chain = np.stack([x, np.maximum(low, 0), np.maximum(high, 1 / _HUGE)], axis=2)
     for level in range(x.shape[1] - 1):
         here, later = chain[:, level : level + 1], chain[:, level + 1 :]
@@ -65,6 +65,7 @@ def chain_of_values(x: Floats, low: Floats, high: Floats) -> Floats:
             np.minimum(ends[..., 0], ends[..., 1]),
             np.maximum(ends[..., 0], ends[..., 1]),
         )
+        later[reach[..., 0] == 1, 1:] = 0, _HUGE  # a repeated x tells nothing new
     return chain
 
 

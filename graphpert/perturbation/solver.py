@@ -4,19 +4,22 @@
     potentials = solver.solve(currents)      # L⁺·currents, for a vector or for each column
 
 Columns are solved four at a time, so pass many at once. Where `solver.factor` is not None, it also gives
-every edge's effective resistance, and arrays for solving inside a kernel: see `sparse.factor`.
+every edge's effective resistance: see `sparse.factor`.
 """
 
 import math
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphpert.errors import ConvergenceError
-from graphpert.graph.core import Floats, Graph
-from graphpert.perturbation.sparse.blocks import project_out, randomise, to_block, to_columns
+from graphpert.graph.core import Floats, Graph, Indices
+from graphpert.jit import kernel
+from graphpert.perturbation.sparse.blocks import centre, project_out, randomise, to_block, to_columns
 from graphpert.perturbation.sparse.conjugate import Operator
 from graphpert.perturbation.sparse.factor import Factor, factorise
+from graphpert.perturbation.sparse.ordering import Offsets, hub_degree
 from graphpert.perturbation.sparse.pattern import Pattern, analyse
 from graphpert.perturbation.sparse.quads import LANES
 from graphpert.perturbation.sparse.sampled import approximate_factor
@@ -27,6 +30,8 @@ MAX_FACTOR_ENTRIES = 120_000_000
 MAX_STEPS = 20_000
 """Of conjugate gradients, after which a solve is given up."""
 
+_MOST_STEPS_SAVED = 200  # an approximate factor solves any graph for about the cost of this many plain steps
+
 
 class LaplacianSolver:
     """The pseudo-inverse of a connected graph's Laplacian. `solves` is roughly how often it will be applied."""
@@ -35,18 +40,27 @@ class LaplacianSolver:
         self.graph = graph
         self.step_cost = 2 * graph.n_edges + 4 * graph.n_nodes
         """One step of conjugate gradients on four columns, in units of about a nanosecond."""
-        self._plain = Operator(graph)
+        self.plain = Operator(graph)
+        """The Laplacian, preconditioned by its degrees."""
         self._refused = 0.0
         self.pattern: Pattern | None = None
         """The symbolic factor, if a factor is worth its cost."""
-        if graph.n_nodes <= 500 or graph.n_edges < 1.4 * graph.n_nodes:
-            self.try_factor(max(1e8, 300 * solves * self.step_cost))
-        elif not self._converges(0.01, 12):
-            self.try_factor(200 * solves * self.step_cost)
+        if graph.n_nodes <= 500 or graph.n_edges < 1.35 * graph.n_nodes:
+            steps = _MOST_STEPS_SAVED
         else:
-            # Such graphs keep a dense core of about a quarter of their nodes, unless a hub is all that joins them.
-            flops = 100 * solves * self.step_cost
-            self.try_factor(flops if flops > (graph.n_nodes / 4) ** 3 / 3 else 4 * self.step_cost)
+            steps = min(max(25, 1.5 * self.depth), _MOST_STEPS_SAVED)
+        flops = max(5e7, 2.5 * steps * solves * self.step_cost)
+        # A small world keeps a dense core of about a quarter of its nodes, so ordering it would be in vain.
+        if steps > 25 or self.depth > math.log2(graph.n_nodes) + 1 or flops > (graph.n_nodes / 4) ** 3 / 3:
+            self.try_factor(flops)
+
+    @cached_property
+    def depth(self) -> int:
+        """The hops in which a well-connected node reaches half of the others, avoiding hubs; n if it cannot."""
+        start, neighbour, _ = self.plain.lists
+        degree = np.diff(start)
+        degree[degree > hub_degree(len(degree))] = 0
+        return _median_distance(start, neighbour, degree == 0, int(degree.argmax()))
 
     def try_factor(self, flops: float) -> bool:
         """Solve directly from now on, if the factor fits and takes at most `flops` operations."""
@@ -71,9 +85,9 @@ class LaplacianSolver:
     def operator(self) -> Operator:
         """The Laplacian with the preconditioner that suits it: its factor, its degrees or an approximate factor."""
         if self.factor is None and self._converges(1e-3, 60):
-            return self._plain
+            return self.plain
         operator = Operator(self.graph)
-        operator.triangular = self.factor or approximate_factor(self.graph)
+        operator.triangular = self.factor.triangular if self.factor else approximate_factor(self.graph)
         return operator
 
     def solve(self, right: Floats, *, tolerance: float = 1e-10) -> Floats:
@@ -100,7 +114,7 @@ class LaplacianSolver:
 
     def precondition(self, right: Floats) -> Floats:
         """A cheap, symmetric, positive approximation of `solve`: exact if `direct`."""
-        block, triangular = _centred_block(right), self.factor or self.operator.triangular
+        block, triangular = _centred_block(right), self.operator.triangular
         for quad in block:
             if triangular:
                 triangular.solve(quad, quad)
@@ -113,11 +127,12 @@ class LaplacianSolver:
         x, residual = np.zeros((2, self.graph.n_nodes, LANES))
         randomise(residual, np.random.default_rng(0))
         goal = tolerance * math.sqrt(len(x) / 12)
-        return self._plain.descend(x, residual, 0.0, x[None][:0], goal, steps)
+        return self.plain.descend(x, residual, 0.0, x[None][:0], goal, steps)
 
 
 def _centre(block: Floats) -> Floats:
-    block -= (np.full(block.shape[1], 1 / block.shape[1]) @ block)[:, None]
+    for quad in block:
+        centre(quad, quad)
     return block
 
 
@@ -126,4 +141,22 @@ def _centred_block(right: Floats) -> Floats:
 
 
 def _shaped_like(right: Floats, block: Floats) -> Floats:
-    return np.ascontiguousarray(to_columns(block, right.size // len(right))).reshape(right.shape)
+    return to_columns(block, right.size // len(right)).reshape(right.shape)
+
+
+@kernel
+def _median_distance(start: Offsets, neighbour: Indices, seen: NDArray[np.bool_], root: int) -> int:
+    n = len(seen)
+    queue, done, count, distance = np.empty(n, np.int32), 0, 1, 0
+    queue[0], seen[root] = root, True
+    while done < count:
+        distance += 1
+        for node in queue[done:count]:
+            done += 1
+            for position in range(start[node], start[node + 1]):
+                if not seen[neighbour[position]]:
+                    seen[neighbour[position]], queue[count] = True, neighbour[position]
+                    count += 1
+            if 2 * count > n:
+                return distance
+    return n

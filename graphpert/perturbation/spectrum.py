@@ -2,16 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.read import read_graph
 from graphpert.limits import require_memory
+from graphpert.perturbation.arguments import check_count
 from graphpert.perturbation.search import EigenSearch
 from graphpert.perturbation.solver import LaplacianSolver
 from graphpert.perturbation.sparse.lanczos import EQUAL
@@ -39,8 +38,7 @@ def spectrum(graph: Any, k: int = 8) -> Spectrum:
         InputError: `k` is not a positive whole number, or the vectors do not fit in memory.
         ConvergenceError: the solver did not reach its tolerance.
     """
-    if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
-        raise InputError(f"k must be a whole number of at least 1, not {k!r}")
+    check_count("k", k, 1)
     graph = read_graph(graph)
     k = min(k, graph.n_nodes)
     require_memory(16 * graph.n_nodes * k, f"holding {k:,} eigenvectors")

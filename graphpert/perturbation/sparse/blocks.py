@@ -4,7 +4,7 @@ import numpy as np
 from numba import uintp
 
 from graphpert.errors import ConvergenceError
-from graphpert.graph.core import Floats
+from graphpert.graph.core import Floats, Indices
 from graphpert.jit import kernel
 from graphpert.perturbation.sparse.quads import LANES, load, spread, store
 
@@ -24,8 +24,36 @@ def to_block(columns: Floats) -> Floats:
     return block
 
 
-def to_columns(block: Floats, count: int) -> Floats:
-    return block.transpose(1, 0, 2).reshape(block.shape[1], -1)[:, :count]
+def to_columns(
+    block: Floats, count: int, known: Floats | None = None, place: Indices | None = None
+) -> Floats:
+    """The columns of `known`, and then the block's first `count`, whose row place[i] becomes row i."""
+    n = block.shape[1]
+    known = np.empty((n, 0)) if known is None else known
+    out = np.empty((n, known.shape[1] + count))
+    _gather(known, block, np.arange(n, dtype=np.int32) if place is None else place, out)
+    return out
+
+
+@kernel
+def _gather(known: Floats, block: Floats, place: Indices, out: Floats) -> None:
+    offset = known.shape[1]
+    for row in range(len(out)):
+        for column in range(offset):
+            out[row, column] = known[row, column]
+        for column in range(out.shape[1] - offset):
+            out[row, uintp(offset + column)] = block[uintp(column >> 2), uintp(place[row]), uintp(column & 3)]
+
+
+@kernel(reorder=True)
+def centre(quad: Floats, out: Floats) -> None:
+    """Set `out`, which may be `quad`, to the n × 4 array `quad` less its columns' means."""
+    total = spread(0.0)
+    for row in range(len(quad)):
+        total = total + load(quad, row)
+    mean = total * spread(1 / len(quad))
+    for row in range(len(quad)):
+        store(out, row, load(quad, row) - mean)
 
 
 def randomise(block: Floats, random: np.random.Generator) -> None:
@@ -33,7 +61,7 @@ def randomise(block: Floats, random: np.random.Generator) -> None:
     block -= 0.5
 
 
-@kernel
+@kernel(reorder=True)
 def gram(left: Floats, right: Floats) -> Floats:
     """leftᵀ·right."""
     n = left.shape[1]
@@ -60,10 +88,13 @@ def gram(left: Floats, right: Floats) -> Floats:
 
 def combine(block: Floats, coefficients: Floats, out: Floats, *, add: bool = False) -> None:
     """Set `out` to block·coefficients, or add that to it. `out` may be a part of `block`."""
-    _combine(block, to_block(coefficients), out, add)
+    if coefficients.shape[1] == LANES:
+        _combine(block, np.ascontiguousarray(coefficients)[None], out, add)
+    else:
+        _combine(block, to_block(coefficients), out, add)
 
 
-@kernel
+@kernel(reorder=True)
 def _combine(block: Floats, coefficients: Floats, out: Floats, add: bool) -> None:
     n = block.shape[1]
     sums = np.empty((len(out), _CHUNK, LANES))
@@ -95,29 +126,34 @@ def project_out(basis: Floats, block: Floats) -> Floats:
     return coefficients
 
 
-def orthonormalise(basis: Floats, block: Floats, random: np.random.Generator, slack: float = 1) -> Floats:
-    """Make `block` orthonormal and orthogonal to `basis`. Return B such that its new part was block·B.
+def orthonormalise(space: Floats, old: int, random: np.random.Generator, slack: float = 1) -> Floats:
+    """Make all of `space` orthonormal, as its first `old` quads are. Return B: the rest's new part was rest·B.
 
-    Columns with nothing new are replaced at random, so the block keeps its rank.
+    Columns with nothing new are replaced by random ones that sum to 0, so the rank is kept. The old columns' rounding errors
+    grow by at most the factor `slack`.
     """
-    factor = np.eye(LANES * len(block))
-    for _ in range(8):
-        removed = project_out(basis, block)
-        products = gram(block, block)
-        squares = products.diagonal()
-        before = squares + (removed * removed).sum(axis=0)
-        if not (alive := squares > 1e-30 * before).all():
-            for column in np.flatnonzero(~alive):
-                block[column // LANES, :, column % LANES] = random.standard_normal(block.shape[1])
-            factor[~alive] = 0
+    basis, block, size = space[:old], space[old:], LANES * old
+    factor, strikes = np.eye(LANES * len(block)), np.zeros(LANES * len(block))
+    for _ in range(12):
+        products = gram(space, block)
+        removed, before = products[:size], products[size:].diagonal()
+        products = products[size:] - removed.T @ removed
+        if (lost := products.diagonal() <= 1e-8 * before).any():
+            combine(basis, -removed, block, add=True)
+            strikes += lost
+            for column in np.flatnonzero(strikes > 1):
+                block[column // LANES, :, column % LANES] = (
+                    fresh := random.standard_normal(block.shape[1])
+                ) - fresh.mean()
+                factor[column] = strikes[column] = 0
             continue
-        norms = np.sqrt(squares)
+        norms = np.sqrt(products.diagonal())
         spectrum, rotation = np.linalg.eigh(products / norms / norms[:, None])
-        roots = np.sqrt(np.maximum(spectrum, 1e-15))
+        roots = np.sqrt(np.maximum(spectrum, 1e-14))
         change = rotation / roots / norms[:, None]
-        combine(block, change, block)
+        removed = removed @ change
+        combine(space, np.concatenate([-removed, change]), block)
         factor = (rotation * roots).T * norms @ factor
-        # What was removed, beside what is left, multiplies the basis's own rounding errors.
-        if spectrum[0] > 1e-3 and np.linalg.norm(removed @ change) <= slack:
+        if spectrum[0] > 1e-3 and np.vdot(removed, removed) <= slack**2:
             return factor
     raise ConvergenceError("the eigensolver's basis lost its rank")

@@ -8,9 +8,9 @@ from numba import uintp
 from graphpert.graph.core import Floats, Graph, Indices
 from graphpert.jit import kernel
 from graphpert.perturbation.sparse.blocks import project_out
-from graphpert.perturbation.sparse.factor import Triangular
 from graphpert.perturbation.sparse.ordering import Offsets
 from graphpert.perturbation.sparse.quads import LANES, load, spread, store
+from graphpert.perturbation.sparse.substitution import Triangular
 
 
 class Operator:
@@ -25,7 +25,7 @@ class Operator:
         return self.graph.adjacency.sum(axis=1)
 
     @cached_property
-    def _lists(self) -> tuple[Offsets, Indices, Floats]:
+    def lists(self) -> tuple[Offsets, Indices, Floats]:
         adjacency = self.graph.adjacency
         return (
             adjacency.indptr.astype(np.int64),
@@ -35,7 +35,7 @@ class Operator:
 
     def multiply(self, x: Floats, shift: Floats | float, out: Floats) -> Floats:
         """Set `out` to (L − σI)x, with a shift for each lane or one for all. Return each lane's xᵀ·out."""
-        return _multiply(*self._lists, np.full((1, LANES), shift, float), x, out)
+        return _multiply(*self.lists, np.full((1, LANES), shift, float), x, out)
 
     def descend(
         self,
@@ -79,7 +79,7 @@ class Operator:
         return bool(met.all())
 
 
-@kernel
+@kernel(reorder=True)
 def _multiply(
     start: Offsets, neighbour: Indices, weight: Floats, shift: Floats, x: Floats, out: Floats
 ) -> Floats:
@@ -96,7 +96,7 @@ def _multiply(
     return result[0]
 
 
-@kernel
+@kernel(reorder=True)
 def _advance(
     x: Floats, residual: Floats, direction: Floats, work: Floats, rates: Floats, inverse: Floats
 ) -> Floats:
@@ -119,7 +119,7 @@ def _advance(
     return result
 
 
-@kernel
+@kernel(reorder=True)
 def _sums(residual: Floats, scaled: Floats) -> Floats:
     result, product, total = np.empty((2, LANES)), spread(0.0), spread(0.0)
     for node in range(len(residual)):
@@ -129,7 +129,7 @@ def _sums(residual: Floats, scaled: Floats) -> Floats:
     return result
 
 
-@kernel
+@kernel(reorder=True)
 def _turn(direction: Floats, scaled: Floats, rates: Floats) -> None:
     keep, mean = load(rates, 0), load(rates, 1)
     for node in range(len(direction)):

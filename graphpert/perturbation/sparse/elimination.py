@@ -1,4 +1,4 @@
-"""Kernels that factor L − σI, solve with the factor, and invert it on its own pattern.
+"""Kernels that factor L − σI, and invert it on its own pattern.
 
 L − σI is treated as a network in which every node also has a conductance of −σ to the ground. Eliminating a
 node replaces its star by a mesh, and its pivot is the sum of its conductances. No diagonal is ever
@@ -13,7 +13,6 @@ from graphpert.graph.core import Floats, Indices
 from graphpert.jit import kernel
 from graphpert.perturbation.sparse.ordering import Offsets
 from graphpert.perturbation.sparse.pattern import PANEL_WIDTH, Panels, find_row
-from graphpert.perturbation.sparse.quads import load, spread, store
 
 # Panels with more entries than this below their own columns go through BLAS.
 _BLAS_ENTRIES = 96
@@ -176,55 +175,3 @@ def invert(panels: Panels, owner: Indices, values: Floats, tallest: int) -> None
             total = values[here + column] - total / 2
             for i in range(column + 1, stride):
                 values[uintp(here + i)] = y[uintp(i)] + total
-
-
-@kernel
-def substitute(panels: Panels, values: Floats, x: Floats) -> None:
-    """Solve in place for the n × 4 array `x`, whose rows are in the elimination order."""
-    first, row_start, rows, value_start = panels
-    count = uintp(len(first) - 1)
-    for panel in range(count):
-        start, stop = first[uintp(panel)], first[uintp(panel + 1)]
-        low, high, at = row_start[uintp(panel)], row_start[uintp(panel + 1)] - 1, value_start[uintp(panel)]
-        for column in range(start, stop):
-            at += column - start
-            current = load(x, column)
-            store(x, column, current * spread(values[uintp(at)]))
-            for row in range(column + 1, stop):
-                store(x, row, load(x, row) + current * spread(values[uintp(at + row - column)]))
-            at += stop - column
-            for position in range(low, high):
-                row = rows[uintp(position)]
-                store(x, row, load(x, row) + current * spread(values[uintp(at + position - low)]))
-            at += high - low + 1
-    for panel in range(len(first) - 2, -1, -1):
-        start, stop = first[uintp(panel)], first[uintp(panel + 1)]
-        low, high, at = (
-            row_start[uintp(panel)],
-            row_start[uintp(panel + 1)] - 1,
-            value_start[uintp(panel + 1)],
-        )
-        for column in range(stop - 1, start - 1, -1):
-            at -= high - low + 1
-            even, odd = load(x, column), spread(0.0)  # two sums, so that additions overlap
-            for position in range(low, high):
-                even, odd = (
-                    odd,
-                    even + load(x, rows[uintp(position)]) * spread(values[uintp(at + position - low)]),
-                )
-            at -= stop - start
-            for row in range(column + 1, stop):
-                even, odd = odd, even + load(x, row) * spread(values[uintp(at + row - start)])
-            store(x, column, even + odd)
-
-
-@kernel
-def solve_quad(
-    panels: Panels, values: Floats, place: Indices, right: Floats, work: Floats, out: Floats
-) -> None:
-    """Solve for the n × 4 array `right`, whose rows are nodes. `out` may be `right`; `work` is overwritten."""
-    for node in range(len(place)):
-        store(work, place[node], load(right, node))
-    substitute(panels, values, work)
-    for node in range(len(place)):
-        store(out, node, load(work, place[node]))

@@ -1,47 +1,55 @@
 """The LDLᵀ factor of a connected graph's Laplacian, less a shift.
 
     factor = factorise(graph, pattern)
-    factor.solve(right, out)        # n × 4 arrays; in a kernel, elimination.solve_quad
-    factor.resistances()            # bᵀ(L − σI)⁻¹b for every edge
+    factor.triangular.solve(right, out)      # n × 4 arrays
+    factor.resistances()                     # bᵀ(L − σI)⁻¹b for every edge
 
 Without a shift, a solution is fixed only up to a constant, and right-hand sides must sum to 0.
 """
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from graphpert.errors import ConvergenceError
-from graphpert.graph.core import Floats, Graph, Indices
-from graphpert.perturbation.sparse.elimination import eliminate, invert, solve_quad
+from graphpert.graph.core import Floats, Graph
+from graphpert.perturbation.sparse.elimination import eliminate, invert
 from graphpert.perturbation.sparse.pattern import Panels, Pattern
+from graphpert.perturbation.sparse.substitution import (
+    Triangular,
+    list_entries,
+    substitute_entries,
+    substitute_panels,
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Triangular:
-    """A factor that can be solved with, exact or not."""
-
-    panels: Panels
-    values: Floats
-    place: Indices
-
-    def solve(self, right: Floats, out: Floats) -> None:
-        solve_quad(self.panels, self.values, self.place, right, np.empty_like(right), out)
-
-
-@dataclass(frozen=True, eq=False)
-class Factor(Triangular):
+class Factor:
     pattern: Pattern
+    values: Floats
     shift: float
     below: int
     """The number of eigenvalues below the shift, by Sylvester's law of inertia."""
     growth: float
     """1 without a shift. With one there is no pivoting, and rounding errors grow by up to its square."""
 
+    @property
+    def is_thin(self) -> bool:
+        """Whether the columns are so short that a solve costs little more than a pass over the vectors."""
+        return len(self.values) < 10 * len(self.pattern.place)
+
+    @cached_property
+    def triangular(self) -> Triangular:
+        panels, place = self.pattern.panels, self.pattern.place
+        if self.is_thin:
+            return Triangular(place, partial(substitute_entries, *list_entries(panels, self.values)))
+        return Triangular(place, partial(substitute_panels, panels, self.values))
+
     def resistances(self) -> Floats:
         """bᵀ(L − σI)⁻¹b for each edge's incidence vector b: without a shift, its effective resistance."""
         values = self.values.copy()
-        invert(self.panels, self.pattern.owner, values, _tallest(self.panels))
+        invert(self.pattern.panels, self.pattern.owner, values, _tallest(self.pattern.panels))
         return values[self.pattern.slot]
 
 
@@ -49,7 +57,7 @@ def factorise(graph: Graph, pattern: Pattern, shift: float = 0.0) -> Factor:
     values = np.zeros(pattern.panels.value_start[-1])
     values[pattern.slot] = graph.weight
     below, growth = eliminate(pattern.panels, pattern.owner, values, float(shift), _tallest(pattern.panels))
-    return Factor(pattern.panels, values, pattern.place, pattern, shift, below, growth)
+    return Factor(pattern, values, shift, below, growth)
 
 
 def factorise_near(graph: Graph, pattern: Pattern, shift: float, leeway: float) -> Factor:

@@ -13,13 +13,11 @@ from graphpert.perturbation.sparse.blocks import (
     to_columns,
 )
 from graphpert.perturbation.sparse.conjugate import Operator
-from graphpert.perturbation.sparse.lanczos import EQUAL, TOLERANCE, Found
+from graphpert.perturbation.sparse.lanczos import EQUAL, Found
 from graphpert.perturbation.sparse.quads import LANES
 
 _ITERATIONS = 300
-INNER = 8
-FRAC = 0.95
-GOAL = 0.05
+_INNER_STEPS = 7
 
 
 def lobpcg_columns(wanted: int) -> int:
@@ -27,7 +25,9 @@ def lobpcg_columns(wanted: int) -> int:
     return 3 * LANES * quads_for(wanted + 1 + wanted // 6)
 
 
-def lobpcg(operator: Operator, known: Floats, wanted: int, random: np.random.Generator) -> Found:
+def lobpcg(
+    operator: Operator, known: Floats, wanted: int, tolerance: float, random: np.random.Generator
+) -> Found:
     """Look for the `wanted` lowest pairs orthogonal to the columns of `known`, the first being constant."""
     n, locked, width = len(known), quads_for(known.shape[1]), lobpcg_columns(wanted) // 3
     quads = width // LANES
@@ -42,7 +42,7 @@ def lobpcg(operator: Operator, known: Floats, wanted: int, random: np.random.Gen
     kept, fresh, reduced = 0, quads, np.zeros((0, 0))
     for _ in range(_ITERATIONS):
         new = space[kept : kept + fresh]
-        orthonormalise(basis[: locked + kept], new, random, slack=100)
+        orthonormalise(basis[: locked + kept + fresh], locked + kept, random, slack=30)
         for quad, product in zip(new, products, strict=False):
             operator.multiply(quad, 0.0, product)
         matrix = np.zeros((LANES * (kept + fresh),) * 2)
@@ -64,16 +64,16 @@ def lobpcg(operator: Operator, known: Floats, wanted: int, random: np.random.Gen
             errors[lanes] = np.sqrt(np.maximum(squares - drift**2, 0))
             values[lanes] += drift
         reduced[range(width), range(width)] = values
-        count = int(np.argmax(np.append(errors > TOLERANCE * values + floor, True)))
+        count = int(np.argmax(np.append(errors > tolerance * values + floor, True)))
         needed = np.count_nonzero(values <= values[wanted - 1] * (1 + 2 * EQUAL))
         if count >= needed:
             break
-        shift = FRAC * max(0.0, values[0] - errors[0])
+        # The preconditioner is strongest with a shift just below the lowest eigenvalue.
+        shift = 0.95 * max(0.0, values[0] - errors[0])
         fresh = quads - count // LANES
         for index, correction in enumerate(space[kept : kept + fresh], quads - fresh):
             correction[:] = 0
-            goal = GOAL * errors[LANES * index : LANES * (index + 1)]
-            operator.descend(correction, products[index], shift, deflated, goal, INNER)
+            goal = 0.05 * errors[LANES * index : LANES * (index + 1)]
+            operator.descend(correction, products[index], shift, deflated, goal, _INNER_STEPS)
     frontier = values[count - 1] * (1 + 2 * EQUAL if needed <= count < width else 1) if count else 0.0
-    pending = values[count] if count < needed else None
-    return Found(values[:count], to_columns(space[: quads_for(count)], count).copy(), frontier, pending)
+    return Found(values[:count], to_columns(space, count, known), frontier, values[count:needed])

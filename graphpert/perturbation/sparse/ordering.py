@@ -16,6 +16,11 @@ Offsets = NDArray[np.int64]
 _FLOPS_PER_ENTRY = 100
 
 
+def hub_degree(n: int) -> float:
+    """Nodes of higher degree go last unexamined, since each would be scanned once for every neighbour."""
+    return 100 + 3 * n**0.5
+
+
 def elimination_groups(start: Offsets, neighbour: Indices, flops: float) -> Indices | None:
     """Each node's place in the order, shared within a group; or None once the factor must exceed `flops`.
 
@@ -25,10 +30,9 @@ def elimination_groups(start: Offsets, neighbour: Indices, flops: float) -> Indi
     degree = np.diff(start).astype(np.int32)
     group = np.full(n, -1, np.int32)
     peeled = _peel_trees(start, neighbour, degree, group)
-    # Hubs would be scanned once for each neighbour. They belong at the end in any case.
-    size = ((group < 0) & (degree <= 100 + 3 * n**0.5)).astype(np.int32)
+    included = (group < 0) & (degree <= hub_degree(n))
     entries = 40.0 * len(neighbour) + flops / _FLOPS_PER_ENTRY
-    last = _minimum_degree(start, neighbour, size, group, peeled, float(flops), entries)
+    last = _minimum_degree(start, neighbour, included, group, peeled, float(flops), entries)
     if last < 0:
         return None
     group[group < 0] = last
@@ -70,27 +74,36 @@ def _delist(node: int, degree: int, head: Indices, after: Indices, before: Indic
 
 @kernel
 def _minimum_degree(
-    start: Offsets, lists: Indices, size: Indices, group: Indices, count: int, flops: float, entries: float
+    start: Offsets,
+    lists: Indices,
+    included: NDArray[np.bool_],
+    group: Indices,
+    count: int,
+    flops: float,
+    entries: float,
 ) -> int:
-    """Give groups from `count` on to the nodes of `size` 1, until the rest is dense. Return the next, or -1.
+    """Give groups from `count` on to the `included` nodes, until the rest is dense. Return the next, or -1.
 
     A node's list holds its `cliques` first, and then its plain neighbours. `size` counts the nodes that it
     stands for. A clique has the number of the node whose elimination made it, and `size` 0.
     """
-    n = len(size)
-    state = np.zeros((13, n + 1), np.int32)
-    length, cliques, degree, inside, outside = state[0], state[1], state[2], state[3], state[4]
-    head, after, before, bucket, leader = state[5], state[6], state[7], state[8], state[9]
-    member_of, measured_at, marked_by = state[10], state[11], state[12]
-    clique_start = np.empty(n, np.int64)
+    n = len(group)
+    # All that is known of a node shares one cache line.
+    state = np.zeros((n + 1, 16), np.int32)
+    size, length, cliques, degree = state[:, 0], state[:, 1], state[:, 2], state[:, 3]
+    inside, outside, after, before = state[:, 4], state[:, 5], state[:, 6], state[:, 7]
+    leader, member_of, measured_at, marked_by = state[:, 8], state[:, 9], state[:, 10], state[:, 11]
+    clique_start = state[:, 12]
+    head, bucket = np.empty(n + 1, np.int32), np.empty(n + 1, np.int32)
     members, used = np.empty(len(lists) + n, np.int32), 0
-    for node in range(n + 1):
+    for node in range(n):
         head[node] = bucket[node] = leader[node] = member_of[node] = measured_at[node] = marked_by[node] = -1
+        size[node] = included[node]
     remaining = 0
     for node in range(n):
         if size[node]:
             for position in range(start[node], start[node + 1]):
-                if size[lists[position]]:
+                if included[lists[position]]:
                     lists[start[node] + length[node]] = lists[position]
                     length[node] += 1
             degree[node] = length[node]
@@ -101,7 +114,7 @@ def _minimum_degree(
     while remaining:
         while head[lowest] < 0:
             lowest += 1
-        if entries < 0 or remaining * float(lowest) ** 2 > 3 * flops:
+        if entries < 0 or used > 1 << 30 or remaining * float(lowest) ** 2 > 3 * flops:
             return -1
         if lowest > 32 and lowest > 0.7 * remaining:
             break

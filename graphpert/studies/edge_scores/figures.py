@@ -62,9 +62,10 @@ def _maps(drawing: Arrays, edges: Arrays, subject: str, clusters: int, exact: bo
     for (name, caption, values), label in zip(maps, labels, strict=True):
         plot, axes = new_plot(name, caption)
         nodes = int(target.max()) + 1
-        # A logarithmic scale would give the bulk of unimportant edges the loudest colours.
+        # A wider scale would give the bulk of unimportant edges loud colours too.
+        shown = np.maximum(values, np.nanmax(values) / 300)
         positions = draw_network(
-            axes, nodes, source, target, positions=positions, edge_values=values, label=label
+            axes, nodes, source, target, positions=positions, edge_values=shown, label=label, log=True
         )
         if "positions" not in drawing:
             axes.set_axis_off()

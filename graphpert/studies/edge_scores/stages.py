@@ -6,7 +6,6 @@ Each returns nothing where the component is small enough to be scored whole with
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -51,7 +50,7 @@ def _largest(graph: Graph) -> Network:
     return layout_of(graph).network(0)
 
 
-def _first_order(source: GraphSource, clusters: Any, exact: bool) -> Arrays:
+def _first_order(source: GraphSource, clusters: int, exact: bool) -> Arrays:
     layout = layout_of(graph_of(source))
     if not layout.count or layout.nodes[0] <= DENSE_NODES:
         return {}
