@@ -1,7 +1,7 @@
 """Kernels that count coloured triangles, degrees and the edges inside neighbourhoods.
 
 `tally` takes any edge list. The others take `edges`, a uint32 array whose rows are each edge's lower vertex,
-higher vertex and colour, and a spare one, with `start` marking where each group of edges begins. There are two methods:
+its higher vertex, its colour and a spare, and `start`, which marks where each group of edges begins.
 
 - Planes, for dense graphs. Bit v of plane c, row u, says that u < v are joined in colour c. The columns are cut
   into tiles of 512, and `planes` is a flat array indexed [tile, colour, row, word]. Edges are grouped by
@@ -34,12 +34,8 @@ def triangle_class(n_colors: int, a: int, b: int, c: int) -> int:
     low, high = min(a, min(b, c)), max(a, max(b, c))
     x, y = n_colors - 1 - low, n_colors - 1 - (a + b + c - low - high)
     classes = n_colors * (n_colors + 1) * (n_colors + 2) // 6
-    return (
-        classes
-        - np.int64(np.uint64(x * (x + 1) * (x + 2)) // np.uint64(6))
-        - (y * (y + 1) >> 1)
-        - (n_colors - high)
-    )
+    later = np.int64(np.uint64(x * (x + 1) * (x + 2)) // np.uint64(6))  # unsigned division is the quicker
+    return classes - int(later) - (y * (y + 1) >> 1) - (n_colors - high)
 
 
 @kernel(inline=True)
@@ -139,10 +135,10 @@ def _find_suspects(n: int, edges: Edges, n_edges: int, signatures: Words) -> int
             signatures[word] = 0
         of_u, previous = repeat(np.uint64(0), TILE_WORDS), np.uint32(0)
         for back in range(n_edges):
-            edge = np.uint64(n_edges - 1 - back)
-            u, v = edges[0, edge], edges[1, edge]
+            uv = np.uint64(n_edges - 1 - back)
+            u, v = edges[0, uv], edges[1, uv]
             of_u, previous = of_u & -np.int64(u == previous), u
-            suspects[edge] |= pack(of_u & load(signatures, v * TILE_WORDS, TILE_WORDS) == 0) == 0
+            suspects[uv] |= pack(of_u & load(signatures, v * TILE_WORDS, TILE_WORDS) == 0) == 0
             mixed = np.uint64(v) * _MIXER
             mixed ^= mixed >> np.uint64(29)
             is_in_part = (np.int64(mixed) & 0xFFFF) * passes >> 16 == part
@@ -276,6 +272,6 @@ def tally(
         degrees[source[edge], color[edge]] += 1
         degrees[target[edge], color[edge]] += 1
     for vertex in range(n):
-        for c in range(n_colors):
-            neighborhoods[vertex, c] = degrees[vertex, c] + inside[number[vertex], c]
+        for each in range(n_colors):
+            neighborhoods[vertex, each] = degrees[vertex, each] + inside[number[vertex], each]
     return triangles, degrees, neighborhoods

@@ -109,7 +109,7 @@ class Prediction:
     power: Floats
 
 
-_theory = functools.lru_cache(32)(CountTheory)
+_theory = functools.lru_cache(6)(CountTheory)
 
 
 class Design:

@@ -43,10 +43,19 @@ def count_moments(model: ChatterModel, *, triangles: bool = True) -> CountMoment
     return CountMoments(theory.mean, theory.covariance)
 
 
+def theory_bytes(n_colors: int, triangles: bool) -> int:
+    """The most memory that a model and its null need while their moments are used."""
+    return 1000 * n_colors ** (2 + triangles)
+
+
 class CountTheory:
     """A model's moments. A product with the covariance matrix costs K⁴, while the matrix has K⁶ entries."""
 
     def __init__(self, model: ChatterModel, triangles: bool) -> None:
+        if model.n_colors > 16:
+            require_memory(
+                theory_bytes(model.n_colors, triangles), f"the moments of {model.n_colors:,} colours"
+            )
         self._n_colors = model.n_colors
         self._classes = triangle_class_of_colors(model.n_colors) if triangles else None
         self._cliques = [_Cliques(model, q, triangles) for q in range(2, 3 + triangles)]

@@ -106,7 +106,7 @@ def angle_detectors(params: PowerParams, angles: Floats) -> Iterator[Detector]:
     fusions: dict[Fusion, int] = {"size": 2, "triangles": 3}
     for statistic, q in fusions.items():
         if statistic in params.statistics and len(angles):
-            weights = by_color @ clique_classes(n_colors, q).T
+            weights: Floats = by_color @ clique_classes(n_colors, q).T.astype(np.float64)
             predicted = _design(params, statistic).predict(weights).power
             for angle, row, power in zip(angles, weights, predicted, strict=True):
                 facts = {"statistic": statistic, "angle": angle, "approximate_power": power}

@@ -68,7 +68,7 @@ def answer(run: "Run") -> Answer:
     cell, rows = cells[place]
     params, first = cell.params, sum(len(rows) for _, rows in cells[:place])
     top, *others = sorted(rows, key=lambda row: -row["power"])
-    setting = describe({"m": params.m, "n": params.n} | dict(cell.varying))
+    setting = describe({"n": params.n, "m": params.m} | dict(cell.varying))
     headline = (
         f"With {setting}, {_name(top)} detects chatter with power {_power(top)} at level {params.alpha:g}"
     )
@@ -88,10 +88,10 @@ def answer(run: "Run") -> Answer:
         tables[f"Best weights with {setting}"] = pa.Table.from_pylist(kept)
     headline += "."
     if "m" in cell.varying or params.target_power:
-        sentence, tables[f"Smallest m for power {params.target_power or _USUAL_POWER:g}"] = _smallest_m(
-            cells, cell
-        )
+        sentence, smallest = _smallest_m(cells, cell)
         headline += sentence
+        if params.target_power:
+            tables[f"Smallest m for power {params.target_power:g}"] = smallest
     notes = [
         "Each test breaks ties at random, so that its level is exact. ± is one Monte Carlo standard error."
     ]
@@ -120,15 +120,15 @@ def _smallest_m(
         | {
             "statistic": statistic,
             "weights": weights,
-            "among_simulated": min((row["m"] for row in rows if row["power"] >= target), default=None),
-            "approximate": rows[0]["smallest_m"],
+            "simulated_m": min((row["m"] for row in rows if row["power"] >= target), default=None),
+            "approximate_m": rows[0]["smallest_m"],
         }
         for (statistic, weights), rows in by_test.items()
     ]
     sentence = f" No simulated m reaches power {target:g}."
-    if reached := [row["among_simulated"] for row in table if row["among_simulated"] is not None]:
+    if reached := [row["simulated_m"] for row in table if row["simulated_m"] is not None]:
         sentence = f" The smallest simulated m that reaches power {target:g} is {min(reached)}."
-    elif predicted := [row["approximate"] for row in table if row["approximate"] is not None]:
+    elif predicted := [row["approximate_m"] for row in table if row["approximate_m"] is not None]:
         sentence = f" Power {target:g} needs about m = {min(predicted)}."
     return sentence, pa.Table.from_pylist(table)
 

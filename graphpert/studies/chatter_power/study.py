@@ -1,12 +1,14 @@
 """How often do size fusion, triangle fusion and their rivals detect chatter?"""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import astuple
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pyarrow as pa
 
 from graphpert.chatter.models import ChatterModel
+from graphpert.chatter.moments import theory_bytes
 from graphpert.chatter.simulate import draw_graph, simulation_cost
 from graphpert.engine.schema import Columns
 from graphpert.engine.study import Answer, Cell, Prepared, Rows, Step, Study, Workload
@@ -84,7 +86,7 @@ class ChatterPower(Study[PowerParams]):
             bytes_per_unit=graphs * (2 + 2 * numbers),
             memory=max(null.memory, chatter.memory)
             + 40 * numbers * max(graphs, 128)
-            + 1000 * n_colors ** (2 + triangles),
+            + theory_bytes(n_colors, triangles),
         )
 
     def prepare(self, cell: Cell[PowerParams]) -> Mapping[str, Step]:
@@ -121,8 +123,7 @@ class ChatterPower(Study[PowerParams]):
         return {
             "summary": found[: len(tests)],
             "roc": roc | points | {"power_se": curves[:, 1].ravel()},
-            "angles": found[len(tests) :],
-        }
+        } | ({"angles": found[len(tests) :]} if turned else {})
 
     def answer(self, run: "Run") -> Answer:
         return answer(run)
@@ -144,6 +145,6 @@ class ChatterPower(Study[PowerParams]):
 def _hypotheses(cell: Cell[PowerParams]) -> list[tuple[ChatterModel, int]]:
     """Each hypothesis's model and key. The keys ignore the statistics, so every choice sees the same graphs."""
     model = cell.params.chatter
-    labels = (cell.seed, ChatterPower.kind, vars(model), cell.params.history)
+    labels = (cell.seed, ChatterPower.kind, astuple(model), cell.params.history)
     models = (model.without_chatter(), model)
     return [(each, derive_key(*labels, name)) for each, name in zip(models, HYPOTHESES, strict=True)]
