@@ -1,6 +1,7 @@
 """A whole network's links, lengths and limits, checked, and split into one problem for each component."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -90,17 +91,26 @@ def links_within(ids: pa.Array, positions: Floats, radius: float) -> Graph:
 class Deployment:
     """Everything about an allocation but its budget and method. Each circuit is a link of its own.
 
+    A caller with many deployments on one graph passes a cached `split`, so that they share its solvers.
+
     Raises:
         InputError: a length or limit is invalid, or the limits contradict each other.
     """
 
     def __init__(
-        self, graph: Graph, positions: Floats | None, radio: Radio, node_budget: float | Floats | None = None
+        self,
+        graph: Graph,
+        positions: Floats | None,
+        radio: Radio,
+        node_budget: float | Floats | None = None,
+        *,
+        split: Callable[[Graph], list[Part]] = split_into_parts,
     ) -> None:
         if not graph.n_edges:
             raise InputError("the graph has no edges")
         require_memory(BYTES_PER_LINK * len(graph.circuit_weight), "allocating power")
         self.graph, self.positions, self.channels = graph, positions, int(radio.channels)
+        self._split = split
         self.source, self.target = graph.source[graph.circuit_edge], graph.target[graph.circuit_edge]
         if radio.length is None and positions is not None:
             self.length = np.hypot.reduce(abs(positions[self.source] - positions[self.target]), axis=1)
@@ -126,7 +136,7 @@ class Deployment:
 
     @cached_property
     def parts(self) -> list[Part]:
-        return split_into_parts(self.graph)
+        return self._split(self.graph)
 
     @property
     def least_budget(self) -> float:

@@ -28,6 +28,16 @@ def simulate(parts: Sequence[Part], outage: Floats, key: int, start: int, stop: 
     return np.minimum(loss, 1), split
 
 
+def working_links(deployment: Deployment, outage: Floats, key: int, draw: int) -> Flags:
+    """Which links work in one of `simulate`'s draws."""
+    up = np.empty(len(outage), bool)
+    for number, part in enumerate(deployment.parts):
+        up[part.links] = next(
+            part.network.draws(outage[part.links], derive_key(key, number), draw, draw + 1)
+        )[0]
+    return up
+
+
 def estimate_loss(deployment: Deployment, power: Floats, key: int, scale: float) -> tuple[float, float]:
     """The true loss and its standard error, which is about 1% of it, or of `scale`, where that is affordable.
 
