@@ -70,6 +70,7 @@ def simulated(probability: float, replicates: int, k: int, graph: Graph) -> Time
             return table["eigenvalues_largest"].combine_chunks().flatten().to_numpy()[k - 2 :: k - 1]
         return table["lambda2_largest"].to_numpy()
 
+    gp.simulate_failures(graphs.mesh(1000), 0.1, replicates=1, clusters=k)  # compiles, if need be
     return Timed(call, replicates)
 
 
