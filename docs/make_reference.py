@@ -132,11 +132,7 @@ def api() -> str:
     ]
     public = {name: getattr(gp, name) for name in sorted(gp.__all__, key=str.lower)}
     for area, title in AREAS.items():
-        members = {
-            name: item
-            for name, item in public.items()
-            if getattr(item, "__module__", item.__name__).split(".")[1] == area
-        }
+        members = {name: item for name, item in public.items() if item.__module__.split(".")[1] == area}
         rows = [
             (f"`{name}{arguments(item)}`", inspect.getdoc(item).split("\n\n")[0])
             for name, item in members.items()

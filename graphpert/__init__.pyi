@@ -22,7 +22,6 @@ from .engine.runner import run as run
 from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
 from .errors import RunError as RunError
-from .graph import models as models
 from .graph.convert import annotate as annotate
 from .graph.convert import to_networkx as to_networkx
 from .graph.core import Graph as Graph
