@@ -24,7 +24,9 @@ def random_edges(rows, *, names=False, hubs=False):
 
 
 def save(table, path, *, header=False):
-    options = pyarrow.csv.WriteOptions(header, delimiter="," if header else " ", quoting_style="none")
+    options = pyarrow.csv.WriteOptions(
+        include_header=header, delimiter="," if header else " ", quoting_style="none"
+    )
     pyarrow.csv.write_csv(table, path, options)
     return str(path)
 

@@ -103,7 +103,9 @@ def read_events(data: Any, /, **options: Any) -> Events:
             colored.append(_has_color(rows, color_column, settings.missing_color))
             palette.add(0, rows.columns[color_column].filter(colored[-1]))
         if time_column is not None:
-            stamps.append(Rows(table, {time_column: rows.required(time_column, "the time")}, rows.numbers))
+            written = rows.required(time_column, "the time")
+            written = written.cast(pa.large_string()) if written.type == pa.string() else written  # past 2 GB
+            stamps.append(Rows(table, {time_column: written}, rows.numbers))
     ids, source, target, _ = edges.finish()
     notes = edges.notes(colour=color_column, time=time_column)
     if not (keep := np.concatenate(real)).all():

@@ -26,7 +26,7 @@ def id_text(value: Any) -> str:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic | pa.Scalar):
         value = value.item() if isinstance(value, np.generic) else value.as_py()
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return tuple(map(_plain, value))
     return int(value) if isinstance(value, float) and value.is_integer() else value
 

@@ -68,6 +68,8 @@ def read_graph(data: Any, /, *, columns: Mapping[str, str] | None = None, **opti
         source, target = source[keep], target[keep]
         weight = None if weight is None else weight[keep]
         circuit_data = {key: values[keep] for key, values in circuit_data.items()}
+    if weight is not None and float(weight.max(initial=0)) * len(weight) > 1e307:
+        raise table.error("the weights are too large to add up; divide them all by one number")
     ends = [source, target]
     del source, target  # so that they are freed as soon as they have been sorted
     graph = Graph.from_circuits(
@@ -107,7 +109,7 @@ class _Rows(NamedTuple):
 
 def _read_rows(table: Table, settings: GraphOptions, columns: Mapping[str, str]) -> _Rows:
     extra = {key: NumberColumn(table.find(str(name))) for key, name in columns.items()}
-    weight_column = table.choose(settings.weight, WEIGHT)
+    weight_column = table.choose(settings.weight, WEIGHT[:1] if table.nodes else WEIGHT)
     taken = [weight_column, *(numbers.column for numbers in extra.values())]
     ends = find_ends(table, settings, taken)
     if settings.weight is None and not table.has_header:

@@ -180,6 +180,11 @@ def test_bad_options(options, message):
         read_graph({"source": [1], "target": [2], "weight": [2]}, **options)
 
 
+def test_weights_that_would_overflow_are_refused():
+    with pytest.raises(InputError, match="too large to add up"):
+        read_graph([(1, 2, 1e308), (1, 2, 1e308)])
+
+
 def test_a_graph_passes_through_but_takes_no_options():
     graph = read_graph([(1, 2)])
     assert read_graph(graph) is graph

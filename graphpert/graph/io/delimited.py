@@ -28,6 +28,7 @@ GAPS = "  "
 
 _BLOCK = 1 << 20
 _HEAD_ROWS = 200
+_OPEN_QUOTE = "a quotation mark is never closed; is the file cut short?"
 _COMMENT = f"(?!{'|'.join(map(re.escape, SHEET_ERRORS))})[#%]"
 _BARE_COMMENT = r"[#%](?!\w)"
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
@@ -45,7 +46,7 @@ class Dialect:
 
     def tidy(self, text: str) -> str:
         """`text` with comments blanked and one delimiter between cells. Every line keeps its place."""
-        text = _blank_comments(text, self.comment)
+        text = _blank_comments(text.replace("\ufeff", ""), self.comment)  # joined files keep their marks
         if self.separator == GAPS:
             return re.sub(r"[ \t]{2,}", "\t", re.sub(r"(?m)^[ \t]+|[ \t]+$", "", text))
         if self.separator == SPACES:
@@ -77,9 +78,9 @@ def _blank_comments(text: str, comment: str) -> str:
 
 def _doubtful_comment(block: str, dialect: Dialect, width: int) -> str | None:
     """Among named nodes, a line such as `#news,anna` that has just the cells of a row."""
-    if dialect.separator in (SPACES, GAPS) or "#" not in block:
+    if dialect.separator in (SPACES, GAPS) or ("#" not in block and "%" not in block):
         return None
-    lines = re.findall(rf"\n((?={_COMMENT})#[^\W\d].*)", "\n" + block)
+    lines = re.findall(rf"\n({_COMMENT}[^\W\d].*)", "\n" + block)
     return next((line for line in lines if line.count(dialect.separator) == width - 1 > 0), None)
 
 
@@ -210,20 +211,26 @@ def read_delimited(file: File, options: TableOptions) -> Table:
         usual = usual_width(body)
         if not any(cell for row in (header, *body) for cell in row[min(usual, width) :]):
             header, width = [*header, *[""] * usual][:usual], usual
+        elif usual == width + 1 and [row[0] for row in body[:2]] == ["1", "2"] and '"1"' in text:
+            header, width = ["", *header], usual  # R numbers its rows, and gives that column no name
     names = list(header or [""] * width)
-    doubtful = options.comment is None and comment == _COMMENT and not all(is_number(row[0]) for row in body)
+    named_nodes = (
+        options.comment is None and comment == _COMMENT and not all(is_number(row[0]) for row in body)
+    )
+
+    def check_comments(block: str) -> None:
+        if named_nodes and (line := _doubtful_comment(block, dialect, width)):
+            raise file.error(
+                f"the line {line[:80]!r} is ambiguous: it could be a comment or data. "
+                f"Settle it with --comment '{line[0]}' or --comment none"
+            )
 
     def read(columns: Sequence[int]) -> Iterator[Batch]:
         with file.text(options.encoding) as stream:
-            for _ in range(skip):
-                stream.readline()
+            check_comments("".join([stream.readline() for _ in range(skip)][numbered[start.row][0] :]))
             row = skip + 1
-            for block in _blocks(stream) if body else ():
-                if doubtful and (line := _doubtful_comment(block, dialect, width)):
-                    raise file.error(
-                        f"the line {line[:80]!r} is ambiguous: it could be a comment or data. "
-                        f"Settle it with --comment '{line[0]}' or --comment none"
-                    )
+            for block in _blocks(stream, max(_BLOCK, _BLOCK * width // 64)) if body else ():
+                check_comments(block)
                 batch, row = _parse(
                     dialect.tidy(block), row, dialect.delimiter, names, columns, file.error_at
                 )
@@ -235,15 +242,15 @@ def read_delimited(file: File, options: TableOptions) -> Table:
         read,
         body,
         header is not None,
-        start.maybe_header and header is None,
+        start.doubtful and start.has_header == (header is not None),
         options.decimal,
         dialect.separator,
     )
 
 
-def _blocks(stream: IO[str]) -> Iterator[str]:
+def _blocks(stream: IO[str], size: int) -> Iterator[str]:
     """Whole rows. A quoted cell may hold line breaks, so a block ends where the quotes are balanced."""
-    while block := stream.read(_BLOCK):
+    while block := stream.read(size):
         lines = [block, stream.readline()]
         unbalanced = '"' in block + lines[1] and (block.count('"') + lines[1].count('"')) % 2
         while unbalanced and len(lines) < 10_000 and (line := stream.readline()):
@@ -317,9 +324,6 @@ def _parse(
     else:
         arrays, numbers = [array[:-1] for array in arrays], numbers[:-1]
     return (dict(zip(columns, arrays, strict=True)), numbers), first_row + count - 1
-
-
-_OPEN_QUOTE = "a quotation mark is never closed; is the file cut short?"
 
 
 def _all_equal(arrays: Sequence[pa.Array], values: Sequence[str]) -> np.ndarray:

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from graphpert.errors import InputError
-from graphpert.graph.ids import MAX_NODES, Numbering
+from graphpert.graph.ids import MAX_NODES, Numbering, id_array, locate
 from graphpert.graph.io import names
 from graphpert.graph.io.conditions import Selection
 from graphpert.graph.io.edge_forms import as_adjacency
@@ -22,6 +22,7 @@ from graphpert.graph.io.table import Matrix, Rows, Table, arrow_table
 from graphpert.graph.options import EdgeOptions
 from graphpert.limits import require_memory
 
+_MAX_ROWS = 2**32 - 1
 _BYTES_PER_ROW = 50
 _BYTES_PER_NODE = 40
 
@@ -124,16 +125,16 @@ class EdgeRows:
         self.table, self.ends = table, ends
         self._selection = Selection(table, where)
         self._numbering = Numbering(3)
-        self.count = 0
 
     def batches(self, columns: Iterable[int | None]) -> Iterator[Rows]:
+        count = 0
         for rows in self._selection.batches([*self.ends, *(c for c in columns if c is not None)]):
             for side, column in enumerate(self.ends):
                 self._numbering.add(side, rows.ids(column))
-            self.count += len(rows)
-            require_memory(
-                _BYTES_PER_ROW * self.count, f"{self.table.name}: reading its first {self.count:,} rows"
-            )
+            count += len(rows)
+            if count > _MAX_ROWS:
+                raise self.table.error(f"there are more rows than the limit of {_MAX_ROWS:,}")
+            require_memory(_BYTES_PER_ROW * count, f"{self.table.name}: reading its first {count:,} rows")
             yield rows
 
     def edge(self, rows: Rows, row: int) -> str:
@@ -151,18 +152,24 @@ class EdgeRows:
             raise self.table.error(
                 f"a node is missing: a spreadsheet left {ids.filter(faults)[0]} in its place"
             )
-        if self.table.maybe_header and not self._selection.dropped:
+        if self.table.doubtful_header and not self._selection.dropped:
             self._check_first_row(ids, source, target)
         return ids, source, target, declared
 
     def _check_first_row(self, ids: pa.Array, source: NDArray[np.int32], target: NDArray[np.int32]) -> None:
-        """Two words found nowhere else are as likely a header as an edge, unless lone edges are common."""
-        once = np.bincount(source, minlength=len(ids)) + np.bincount(target, minlength=len(ids)) == 1
-        lone = once[source] & once[target]
-        if lone[0] and len(lone) > 3 and lone[1:].mean() < 0.05:
+        """A header's words are no nodes; and an edge apart from all others is suspect, unless many are."""
+        if self.table.has_header:
+            words = [self.table.names[column] for column in self.ends]
+            suspect = (locate(ids, id_array(words)) >= 0).any() and not any(map(str.isdigit, words))
+        else:
+            words = [ids[ends[0]].as_py() for ends in (source, target)]
+            once = np.bincount(source, minlength=len(ids)) + np.bincount(target, minlength=len(ids)) == 1
+            lone = once[source] & once[target]
+            suspect = lone[0] and len(lone) > 3 and lone[1:].mean() < 0.05
+        if suspect:
             raise self.table.error(
-                f"the first row is ambiguous: {ids[source[0]].as_py()!r} and {ids[target[0]].as_py()!r} could "
-                "be the names of columns or of nodes. Settle it with --header or --no-header"
+                f"the first row is ambiguous: {words[0]!r} and {words[1]!r} could be the names of columns "
+                "or of nodes. Settle it with --header or --no-header"
             )
 
     def notes(self, **columns: int | None) -> list[str]:

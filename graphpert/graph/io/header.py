@@ -20,19 +20,24 @@ class Start:
     row: int
     """The position of the header, or else of the first row of data."""
     has_header: bool
-    maybe_header: bool = False
+    doubtful: bool = False
+    """Whether the first rows leave `has_header` open, so that the whole table must bear it out."""
 
     def first_data(self, rows: Sequence[Cells]) -> int:
         """The position of the first row of data, past any rule or units below the header."""
         first = self.row + self.has_header
-        while self.has_header and first < len(rows) - 1 and _are_units(rows[first]):
+        while self.has_header and first < len(rows) - 1 and _are_units(rows[first], rows[first + 1]):
             first += 1
         return first
 
 
-def _are_units(row: Cells) -> bool:
-    marked = [bool(re.fullmatch(r"[-=]*|[(\[][^\d,]*[)\]]", cell)) for cell in row]
-    return all(marked) or (row.count("-") >= 2 and not any(map(_is_value, row)))
+def _are_units(row: Cells, below: Cells) -> bool:
+    def marks(cells: Cells) -> list[bool]:
+        return [bool(re.fullmatch(r"[-=]*|[(\[][^\d,]*[)\]]", cell)) for cell in cells]
+
+    if below[0] and marks(below)[0]:  # ids may be written so
+        return False
+    return all(marks(row)) or (row.count("-") >= 2 and not any(map(_is_value, row)))
 
 
 def is_date(text: str) -> bool:
@@ -53,7 +58,7 @@ def named_header(rows: Sequence[Cells], options: TableOptions) -> int | None:
     wanted = {simplify(name) for name in options.named_columns() if not name.isdecimal()} - {"none"}
     misfit = None
     for position, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        if all(_is_value(cell) for cell in row if cell):
+        if len(row) > 1 and all(map(_is_value, row[:2])):
             break  # data
         words, below = [simplify(cell) for cell in row], rows[position + 1 :]
         if (wanted and wanted <= set(words) and sum(map(bool, row)) >= min(2, len(row))) or (
@@ -119,7 +124,7 @@ def find_start(rows: Sequence[Cells], options: TableOptions) -> Start:
     if not isinstance(options, EdgeOptions) and len(row[0]) > 1 and simplify(row[0]) in KNOWN:
         return Start(first, not _resembles(row[:1], [cells[0] for cells in below]))  # such as node,1,2,3
     verdict = _is_header(row, below)
-    return Start(first, bool(verdict), verdict is None)
+    return Start(first, bool(verdict), verdict is not False)
 
 
 def _is_title(row: Cells, below: Sequence[Cells]) -> bool:

@@ -38,7 +38,7 @@ class NumberColumn:
     def parse(self, rows: Rows) -> NDArray[np.float64]:
         """The values, with NaN for whatever is not a number."""
         values = rows.columns[self.column]
-        if pa.types.is_string(values.type):
+        if values.type in (pa.string(), pa.large_string()):
             values = self._parse_text(rows, values)
         elif pa.types.is_temporal(values.type) or pa.types.is_nested(values.type):
             raise rows.table.error(f"{rows.table.label(self.column)} holds {values.type}, not numbers")

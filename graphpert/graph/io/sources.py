@@ -66,6 +66,10 @@ def open_input(source: Any, options: TableOptions) -> Table | Matrix:
         and not isinstance(source, Mapping)
         and _equally_long(rows := list(source))
     ):
+        if len(rows[0]) == 3 and all(isinstance(row[2], Mapping) for row in rows):
+            from networkx import MultiDiGraph  # as its `edges(data=True)` gives them
+
+            return from_networkx(MultiDiGraph(rows), "the list")
         columns = {str(c): python_column(values) for c, values in enumerate(zip(*rows, strict=True))}
         return arrow_table("the list", pa.table(columns), has_header=False)
     raise InputError(

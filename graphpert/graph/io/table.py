@@ -38,8 +38,8 @@ class Table:
     head: Sequence[Sequence[str]]
     """The first rows, as text."""
     has_header: bool = True
-    maybe_header: bool = False
-    """Whether the first row, taken as data, could just as well be a header."""
+    doubtful_header: bool = False
+    """Whether `has_header` is a guess, which the ids in the whole table may contradict."""
     decimal: str | None = None
     separator: str | None = None
     row_word: str | None = "row"
@@ -95,7 +95,9 @@ class Table:
 
     def usual(self, names: Sequence[str]) -> int | None:
         """The column with the first of these simplified names that there is."""
-        present = {simplify(name): name for name in reversed(self.names)}
+        present = {simplify(name): name for name in reversed(self.names)} | {
+            name: name for name in self.names
+        }
         return next((self.find(present[name]) for name in names if name in present), None)
 
     def choose(self, wanted: str | None, names: Sequence[str]) -> int | None:

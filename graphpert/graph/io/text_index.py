@@ -31,6 +31,14 @@ class TextIndex:
 
     def numbers(self, text: pa.Array) -> NDArray[np.int32]:
         """Each string's number. New strings get the next ones."""
+        if (
+            0 < 4 * self._count < len(text)
+        ):  # few distinct strings stay in the cache, and then Arrow is quicker
+            encoded = text.dictionary_encode()
+            return self._probe(encoded.dictionary).take(encoded.indices.to_numpy())
+        return self._probe(text)
+
+    def _probe(self, text: pa.Array) -> NDArray[np.int32]:
         self._make_room(self._count + len(text))
         numbers, rows, slot = np.empty(len(text), np.int32), np.arange(len(text)), self._first_slots(text)
         while len(rows):

@@ -86,7 +86,7 @@ def read_times(parts: Sequence[Rows], time_format: str | None, timezone: str) ->
         micros = _from_counts(rows, column, time_format)
         micros = _from_zone(micros, timezone) if time_format == "excel" else micros
     else:
-        micros = _from_text(rows, values.cast(pa.string()), time_format, timezone)
+        micros = _from_text(rows, values.cast(pa.large_string()), time_format, timezone)
     return micros.view("datetime64[us]")
 
 

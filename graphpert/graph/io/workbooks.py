@@ -77,4 +77,4 @@ def _table(name: str, sheet: _Sheet, options: TableOptions) -> Table:
 
     names = first if start.has_header else [""] * len(first)
     head = [row for _, row in body[:200]]
-    return Table(name, names, read, head, start.has_header, start.maybe_header, options.decimal)
+    return Table(name, names, read, head, start.has_header, start.doubtful, options.decimal)

@@ -73,6 +73,7 @@ EDGE_LISTS = {
     "pandas without names": lambda g, _: frame(g).set_axis(range(3), axis=1)[::-1],
     "polars": lambda g, _: pl.from_pandas(frame(g)),
     "arrow": lambda g, _: pa.table(frame(g)),
+    "records": lambda g, _: list(g.edges(data=True)),
     "tuples": lambda g, _: g.edges(data="weight"),
 }
 NETWORKS = {
