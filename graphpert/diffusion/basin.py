@@ -2,7 +2,6 @@
 
 import weakref
 from collections.abc import Collection, Mapping
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -27,11 +26,14 @@ class Basin:
 
     def __init__(self, graph: Graph, sink: Floats) -> None:
         adjacency = graph.adjacency
+        if adjacency.nnz and not graph.weighted and adjacency.data.max() > 1:
+            adjacency = adjacency.sign()  # a repeated pair counts once
+        self.adjacency, self.total_weight = adjacency, float(adjacency.data.sum())
         self.ids, self.component = graph.ids, graph.component
         self.network = Network(
             adjacency.indptr.astype(np.int64),
             adjacency.indices.astype(np.int32, copy=False).view(np.uint32),
-            adjacency.data if graph.weighted else np.ones(adjacency.nnz),  # a repeated pair counts once
+            adjacency.data,
             sink,
         )
         self.capacity = np.bincount(self.component, sink)
@@ -39,16 +41,6 @@ class Basin:
         numbered = graph.ids[0].as_py() == 0 and graph.ids[-1].as_py() == graph.n_nodes - 1
         self._own_numbers = graph.n_nodes if numbered else 0
         self._arcs_per_mass = 1.1 * adjacency.nnz / (float(self.capacity.sum()) or 1.0)
-
-    @cached_property
-    def adjacency(self) -> sp.csr_array:
-        start, neighbour, weight, sink = self.network
-        return sp.csr_array((weight, neighbour.view(np.int32), start), shape=(len(sink), len(sink)))
-
-    @cached_property
-    def total_weight(self) -> float:
-        """The sum of all weighted degrees."""
-        return float(self.network.weight.sum())
 
     def find(self, wanted: Collection[Any]) -> Nodes:
         """`find_nodes`, which would be a fifth of a small query's time, with a short cut for plain numbers."""
@@ -76,6 +68,8 @@ class Basin:
         for component, mass in zip(self.component[sources].tolist(), masses.tolist(), strict=True):
             held[component] = held.get(component, 0.0) + mass
         for component, mass in held.items():
+            if mass and not 1e-30 <= mass <= 1e30:
+                raise InputError(f"a mass of {mass:g} is outside 1e-30 to 1e30; use other units")
             if mass > self.capacity[component] * (1 + 1e-13):
                 node = self.name(sources[self.component[sources] == component][0])
                 raise InputError(

@@ -4,6 +4,7 @@ import contextlib
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -100,7 +101,8 @@ class LocalClusterer:
         Skip the preparation, and weigh each edge by exp(−γ‖Xᵢ − Xⱼ‖²) on the attributes as they are.
     recipe
         "paper" follows Yang and Fountoulakis: 128 principal components averaged over neighbourhoods,
-        γ = 0.02 unless given, and the support of least weighted conductance for 1.5 to 5 times the volume.
+        γ = 0.02 unless given, and the support of least weighted conductance after 50 sweeps of their
+        solver, over masses of 1.5 to 5 times the volume.
 
     Raises
     ------
@@ -202,13 +204,16 @@ class Finder:
     def __init__(self, graph: Graph, values: Matrix | None, gamma: float | None, recipe: Recipe) -> None:
         self.graph, self.recipe = graph, recipe
         self._basin = basin_of(graph, "degree")
-        self._total_weight = self._basin.total_weight
         self.uses_attributes = values is not None and values.shape[1] > 0
         self._steered = self.uses_attributes and recipe == "auto" and gamma is None
         usual = recipes.PAPER_GAMMA if recipe == "paper" else GAMMA
         self._weighting = UNWEIGHTED
         if self.uses_attributes:
             self._weighting = Weighting.gaussian(values, usual if gamma is None else gamma)
+
+    @cached_property
+    def _reweighted_total(self) -> float:
+        return recipes.total_weight(self.graph, self._weighting)
 
     def find(self, seeds: Nodes, request: Request) -> Found:
         """`seeds` are distinct, and `request` has been checked."""
@@ -222,9 +227,8 @@ class Finder:
         elif self.recipe == "paper":
             assert target is not None
             mean_degree = len(basin.network.neighbour) / self.graph.n_nodes
-            found = recipes.paper_recipe(
-                basin, weighting, seeds, target.amount * (mean_degree if target.in_nodes else 1)
-            )
+            volume = target.amount * (mean_degree if target.in_nodes else 1)
+            found = recipes.paper_recipe(basin, weighting, seeds, volume, self._reweighted_total)
         else:
             search = Search(basin, weighting, self._steered, seeds)
             found = search.without_hint() if target is None else search.to_target(target)
@@ -241,7 +245,9 @@ class Finder:
         return self._swept(found)
 
     def _swept(self, found: Found) -> Found:
-        return found._replace(members=found.support.least_conductance(found.members, self._total_weight))
+        return found._replace(
+            members=found.support.least_conductance(found.members, self._basin.total_weight)
+        )
 
     def describe(self, found: Found) -> Cluster:
         nodes = found.nodes
@@ -251,4 +257,4 @@ class Finder:
     def conductance(self, nodes: Nodes) -> float:
         edges: sp.csr_array = self._basin.adjacency[nodes]
         cut, volume = edges.data[~np.isin(edges.indices, nodes, kind="sort")].sum(), edges.data.sum()
-        return float(cut and cut / min(volume, max(self._total_weight - volume, cut)))
+        return float(cut and cut / min(volume, max(self._basin.total_weight - volume, cut)))

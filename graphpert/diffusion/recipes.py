@@ -3,15 +3,17 @@
 import numpy as np
 
 from graphpert.diffusion.basin import Basin, Nodes
-from graphpert.diffusion.pagerank import push
+from graphpert.diffusion.pushes import push_excess, push_pagerank
 from graphpert.diffusion.region import pour
 from graphpert.diffusion.search import Found
 from graphpert.diffusion.support import Support
 from graphpert.diffusion.weights import Weighting
-from graphpert.graph.core import Floats
+from graphpert.graph.core import Floats, Graph
+from graphpert.streams import open_stream
 
 PAPER_GAMMA = 0.02
 _PAPER_MASSES = np.arange(1.5, 5.01, 0.25)
+_PAPER_SWEEPS = 50
 _TELEPORT = 0.01
 
 
@@ -20,13 +22,6 @@ def mass_shares(basin: Basin, seeds: Nodes) -> Floats:
     network = basin.network
     capacity = network.sink[seeds] * (network.start[seeds + 1] > network.start[seeds])
     return capacity / (capacity.sum() or 1.0)
-
-
-def _most_mass(basin: Basin, seeds: Nodes) -> float:
-    """The total at which the first of the seeds' components is full."""
-    components, part = np.unique(basin.component[seeds], return_inverse=True)
-    shares = np.bincount(part, mass_shares(basin, seeds))
-    return float(np.min(basin.capacity[components][shares > 0] / shares[shares > 0], initial=np.inf))
 
 
 def _whole(support: Support, weighting: Weighting, mass: float) -> Found:
@@ -42,22 +37,43 @@ def with_mass(basin: Basin, weighting: Weighting, seeds: Nodes, mass: float) -> 
 
 def support_for_volume(basin: Basin, weighting: Weighting, seeds: Nodes, volume: float) -> Found:
     """The whole support, with a quarter more mass than the volume to make up for what leaks."""
-    return with_mass(basin, weighting, seeds, min(1.25 * volume, _most_mass(basin, seeds)))
+    components, part = np.unique(basin.component[seeds], return_inverse=True)
+    shares = np.bincount(part, mass_shares(basin, seeds))
+    fitting = basin.capacity[components][shares > 0] / shares[shares > 0]
+    return with_mass(basin, weighting, seeds, float(np.min(fitting, initial=1.25 * volume)))
 
 
-def paper_recipe(basin: Basin, weighting: Weighting, seeds: Nodes, volume: float) -> Found:
-    """Of the supports for 1.5 to 5 times the volume, that of least weighted conductance."""
-    masses = np.unique(np.minimum(_PAPER_MASSES * volume, _most_mass(basin, seeds)))
-    diffusion, shares = basin.start(weighting, seeds, masses[-1]), mass_shares(basin, seeds)
-    best, least = None, np.inf
-    for mass in masses:
-        diffusion.solve(mass * shares)
+def paper_recipe(basin: Basin, weighting: Weighting, seeds: Nodes, volume: float, total: float) -> Found:
+    """Of the supports for 1.5 to 5 times the volume, that of least weighted conductance.
+
+    As in the authors' experiments, each diffusion stops after 50 sweeps, far from the optimum. Their results
+    depend on it. `total` is the sum of all weighted degrees under `weighting`.
+    """
+    best, least, shares = None, np.inf, mass_shares(basin, seeds)
+    for number, mass in enumerate(_PAPER_MASSES * volume):
+        diffusion, stream, sweeps = basin.start(weighting, seeds, mass), open_stream(0, number), _PAPER_SWEEPS
+        pour(diffusion.region, basin.network.sink, weighting, diffusion.sources, mass * shares)
+        while sweeps := push_excess(diffusion.region, basin.network, weighting, sweeps, stream):
+            diffusion.enlarge()
         support = Support.of(diffusion)
-        conductance = support.conductances(np.arange(len(support.nodes)), basin.total_weight)[-1]
+        weights = support.diffusion_weights
+        cut, inside = weights[support.edges.indices >= len(support.nodes)].sum(), weights.sum()
+        conductance = cut / min(inside, max(total - inside, cut)) if cut else 1.0
         if best is None or conductance < least:
             best, least = _whole(support, weighting, float(mass)), conductance
     assert best is not None
     return best
+
+
+def total_weight(graph: Graph, weighting: Weighting) -> float:
+    """The sum of all weighted degrees, under a Gaussian weighting of dense attributes or none."""
+    points, total = weighting.values.reshape(graph.n_nodes, weighting.width), 0.0
+    for first in range(0, graph.n_edges, 4096):
+        edges = slice(first, first + 4096)
+        steps = points[graph.source[edges]] - points[graph.target[edges]]
+        factors = np.exp(-weighting.gamma * np.einsum("ij,ij->i", steps, steps))
+        total += factors @ graph.weight[edges] if graph.weighted else factors.sum()
+    return 2 * total
 
 
 def pagerank(basin: Basin, weighting: Weighting, seeds: Nodes, volume: float) -> Found:
@@ -69,6 +85,6 @@ def pagerank(basin: Basin, weighting: Weighting, seeds: Nodes, volume: float) ->
     walk = basin.start(weighting, seeds, masses.sum())
     pour(walk.region, basin.network.sink, weighting, walk.sources, np.zeros(len(seeds)))
     walk.region.inflow[: len(seeds)] = masses
-    while not push(walk.region, basin.network, weighting, _TELEPORT):
+    while not push_pagerank(walk.region, basin.network, weighting, _TELEPORT):
         walk.enlarge()
     return _whole(Support.of(walk), weighting, np.nan)

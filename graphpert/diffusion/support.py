@@ -95,8 +95,8 @@ class Support:
         beyond = np.zeros(size) if values is None else while_cut(weights[forward] * values[heads[forward]])
         return Sweep(np.cumsum(np.bincount(enters, weights, size)), cut, beyond)
 
-    def conductances(self, order: Order, total_weight: float) -> Floats:
-        """Each prefix's conductance on the diffusion's weights.
+    def least_conductance(self, order: Order, total_weight: float) -> Order:
+        """Of the prefixes that have all the sources, that of least conductance on the diffusion's weights.
 
         Which side is the smaller is judged by the graph's own weights, since the others are known only here.
         """
@@ -104,9 +104,6 @@ class Support:
         own = np.cumsum(self.edges.sum(axis=1)[order])
         with np.errstate(divide="ignore", invalid="ignore"):
             conductance = cut / volume * np.maximum(1, own / (total_weight - own))
-        return np.where((volume > 0) & (own < total_weight * (1 - 1e-12)), conductance, np.inf)
-
-    def least_conductance(self, order: Order, total_weight: float) -> Order:
-        """The prefix of least conductance that has all the sources."""
+        conductance[(volume == 0) | (own >= total_weight * (1 - 1e-12))] = np.inf
         first = int(self.is_source.sum())
-        return order[: first + int(self.conductances(order, total_weight)[first - 1 :].argmin())]
+        return order[: first + int(conductance[first - 1 :].argmin())]

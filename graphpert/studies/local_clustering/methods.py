@@ -35,9 +35,13 @@ class Outcome(NamedTuple):
 
 
 def spectral_labels(graph: Graph, clusters: int) -> NDArray[np.int64]:
+    """So many spectral clusters in the largest component. Each other component is one more."""
     from graphpert.perturbation.clustering import cluster_labels
 
-    return cluster_labels(graph, clusters)[0]
+    labels = graph.component.astype(np.int64) + clusters
+    for largest in graph.components[:1]:
+        labels[largest.nodes] = cluster_labels(largest.graph, min(clusters, len(largest.nodes)))[0]
+    return labels
 
 
 class Methods:

@@ -139,7 +139,8 @@ def _inspect(cell: Cell[ClusteringParams], nodes: int) -> tuple[int, int, int]:
         else getattr(params.graph, "clusters", 1)
     )
     classes, files = 2 if params.planted else blocks, params.labels or isinstance(model, NodeFile)
-    if is_random(params.graph) and not (files or params.nodes or params.nodes_from):
+    boxed = params.planted and params.planted.box
+    if is_random(params.graph) and not (files or params.nodes or params.nodes_from or boxed):
         queries = (params.seeds_per_class or 0) * classes or 1  # nothing to check, so nothing is drawn
     else:
         instance = instance_of(params, cell.seed, 0)
