@@ -130,7 +130,14 @@ def sweep(
 
 @kernel
 def add_local_changes(
-    source: Indices, target: Indices, weight: Floats, up: Flags, values: Floats, vectors: Floats, sums: Floats
+    source: Indices,
+    target: Indices,
+    weight: Floats,
+    up: Flags,
+    intact: float,
+    values: Floats,
+    vectors: Floats,
+    sums: Floats,
 ) -> None:
     """Add to the rows of `sums` what each link is worth to λ₂ in these connected draws, and λ₂ with the link.
 
@@ -157,5 +164,6 @@ def add_local_changes(
                     sums[0, link] += max(change, values[draw] - rest * len(degree) / (len(degree) - 1))
                     sums[1, link] += values[draw]
                 else:
-                    sums[0, link] += change / factor
-                    sums[1, link] += values[draw] + change / factor
+                    change = min(change / factor, max(intact - values[draw], 0.0))
+                    sums[0, link] += change
+                    sums[1, link] += values[draw] + change

@@ -14,10 +14,12 @@ from graphpert.perturbation.failures.draws import Flags, draw_survivors, largest
 from graphpert.perturbation.failures.solver import FailureSolver
 from graphpert.perturbation.first_order import FirstOrder, first_order_scores
 from graphpert.perturbation.lanes import LANES
+from graphpert.perturbation.refine import exact_changes
 from graphpert.perturbation.scores import exact_losses
 
 _BATCH_BYTES = 1 << 23
 _MOST_EXACT_LINKS = 20_000
+_MOST_WEAKER_CIRCUITS = 500
 
 
 class Network:
@@ -57,8 +59,14 @@ class Network:
         """Roughly the share of λ₂ that each link's failure alone costs. Large networks make do with first order."""
         graph, loss = self.graph, self.cost
         if self.links <= _MOST_EXACT_LINKS and not self.bridge.all():
-            by_weight = exact_losses(graph).loss / (graph.strongest * self.scores.lambda2)
-            loss = graph.circuit_weight * by_weight[graph.circuit_edge]
+            weight = graph.circuit_weight
+            loss = weight * (exact_losses(graph).loss / graph.strongest)[graph.circuit_edge]
+            weaker = np.flatnonzero(weight < graph.strongest[graph.circuit_edge])
+            if 0 < len(weaker) <= _MOST_WEAKER_CIRCUITS:  # for more, the proportion above must do
+                loss[weaker] = -exact_changes(
+                    graph, self.source[weaker], self.target[weaker], -weight[weaker]
+                )[0]
+            loss /= self.scores.lambda2
         return np.where(self.bridge, 1, np.clip(loss, 0, 1))
 
     def draws(self, outage: Floats, key: int, start: int, stop: int) -> Iterator[Flags]:

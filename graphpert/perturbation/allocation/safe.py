@@ -23,6 +23,7 @@ from graphpert.streams import derive_key, generator
 
 _NEGLIGIBLE = 1e-18  # an expected number of failures that no allocation could usefully lower
 _LEAST_STAKE = 1e-12
+_WIDEST_STEP = 30
 _BORROWED_DRAWS = 2  # the weight, in draws, of the neighbouring links in each link's estimate
 
 
@@ -57,10 +58,14 @@ def safe_power(problem: Problem, first_order: Floats, effort: Effort, key: int) 
     ):
         return equal
     found = list(_search(problem, equal, effort, key))
-    trial = derive_key(key, "trial")
+    trials = _stretched(effort.trials, problem.outage(found[-1]))
     # The last round knows most, so an earlier one must beat it clearly. A baseline need only be ahead.
-    earlier = [(found[number], 2.0) for number in {0, len(found) // 2} - {len(found) - 1}]
-    return _best(problem, found[-1], [*earlier, (equal, 0.0), (first_order, 0.0)], effort.trials, trial)
+    earlier = [
+        (found[number], 2.0) for number in sorted({0, len(found) // 4, len(found) // 2} - {len(found) - 1})
+    ]
+    return _best(
+        problem, found[-1], [*earlier, (equal, 0.0), (first_order, 0.0)], trials, derive_key(key, "trial")
+    )
 
 
 def _search(problem: Problem, start: Floats, effort: Effort, key: int) -> Iterator[Floats]:
@@ -83,29 +88,43 @@ def _search(problem: Problem, start: Floats, effort: Effort, key: int) -> Iterat
             descent.improve(smooth, cuts, 3 if switching else 8, switching=switching)
         yield (power := descent.power())
         if number + 1 < effort.rounds:
-            measured, draws = _measure(network, problem.outage(power), derive_key(key, number), effort.draws)
-            stake += (measured - stake) * max(0.3, 1 / (number + 1)) * draws / (draws + 4)
+            outage = problem.outage(power)
+            measured, trust = _measure(
+                network, outage, derive_key(key, number), _stretched(effort.draws, outage)
+            )
+            # Noisy rounds are averaged. Where hardly anything fails, the measurement is all but exact.
+            step = (measured - smooth) * trust * max(0.3, 1 / (number + 1), 0.6 * np.prod(1 - outage))
+            stake = np.clip(smooth + step, smooth / _WIDEST_STEP, smooth * _WIDEST_STEP)
 
 
-def _measure(network: Network, outage: Floats, key: int, draws: int) -> tuple[Floats, int]:
-    """The share of E λ₂ that each link adds where it closes no cut, and the connected draws that show it."""
+def _measure(network: Network, outage: Floats, key: int, draws: int) -> tuple[Floats, float]:
+    """The share of E λ₂ that each link adds where it closes no cut, and how far to trust that, from 0 to 1."""
     lambda2, weight = network.scores.lambda2, for_kernel(network.graph.circuit_weight)
-    sums, connected = np.zeros((2, network.links)), 0
+    sums, connected, damaged = np.zeros((2, network.links)), 0, 0
     for up in network.draws(outage, key, 0, draws):
         split, intact = network.is_split(up), up.all(axis=1)
         connected += np.count_nonzero(~split)
         sums[0] += intact.sum() * lambda2 * network.single_loss
         sums[1] += intact.sum() * lambda2
         if len(up := up[~split & ~intact]):
+            damaged += len(up)
             found = network.solver.solve(up, vectors=True)
             vectors = np.ascontiguousarray(found.vectors[:, :, 0])
-            add_local_changes(network.source, network.target, weight, up, found.lambda2, vectors, sums)
+            add_local_changes(
+                network.source, network.target, weight, up, lambda2, found.lambda2, vectors, sums
+            )
     change, total = sums * ~network.bridge / lambda2
     if not total.any():
         return change, 0
-    borrowed = _BORROWED_DRAWS * total.max() / connected
+    doubt = _BORROWED_DRAWS * damaged**2 / connected**3  # an intact draw has no noise
+    borrowed = doubt * total.max() + 1e-300
     nearby = _nearby(network, np.divide(change, total, out=np.zeros(len(total)), where=total > 0))
-    return (change + borrowed * nearby) / (total + borrowed), connected
+    return (change + borrowed * nearby) / (total + borrowed), 1 / (1 + 2 * doubt)
+
+
+def _stretched(draws: int, outage: Floats) -> int:
+    """Draws in which nothing fails tell little and cost little, so more are made where they are common."""
+    return draws * int(1 / max(1 - np.prod(1 - outage), 1 / 8))
 
 
 def _nearby(network: Network, values: Floats) -> Floats:
@@ -136,7 +155,7 @@ def _best(
             gain, telling = Moments.of(difference), np.count_nonzero(abs(difference) > 1e-9)
             enough = telling >= min(20, trials // 2)
             decided = enough and abs(gain.mean) > 4 * gain.standard_error
-            if decided or draws >= (trials // 4 if margin else trials):
+            if decided or draws >= (trials // 2 if margin else trials):
                 break
             draws = min(2 * draws, trials)
         if gain.mean > (margin if enough else 2) * gain.standard_error + 1e-12:
