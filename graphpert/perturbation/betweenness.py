@@ -13,12 +13,12 @@ from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.read import read_graph
-from graphpert.limits import require_memory
 from graphpert.perturbation.arguments import check_count, largest_component
 from graphpert.perturbation.bridges import nodes_cut_off
+from graphpert.perturbation.currents import all_currents, sampled_currents
 from graphpert.perturbation.first_order import first_order_scores
 from graphpert.perturbation.paths import path_flows
-from graphpert.perturbation.solver import LaplacianSolver
+from graphpert.perturbation.spectrum import rescaled
 from graphpert.streams import derive_key, generator
 
 Samples = int | Literal["auto", "exact"]
@@ -26,8 +26,6 @@ Samples = int | Literal["auto", "exact"]
 DEFAULT_SAMPLES = 512
 _EXACT_WORK = 1e9  # nodes × edges
 _EXACT_FLOW_NODES = 8000  # exact currents hold a potential for every pair of nodes
-_DENSE_NODES = 1200
-_BLOCK = 1 << 17  # values worked on at once, to stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +51,7 @@ def current_flow_betweenness(graph: Any, *, samples: Samples = "auto", seed: int
 
     Raises:
         InputError: `samples` is not "auto", "exact" or at least 8, or the exact values do not fit in memory.
+        ConvergenceError: the weights range so widely that rounding swamps a current.
     """
     graph = read_graph(graph)
     return _table(graph, current_flow(graph, samples, seed))
@@ -129,76 +128,24 @@ def current_flow(graph: Graph, samples: Samples, seed: int) -> Estimate:
     value, error = cut * (size - cut), np.zeros(graph.n_edges)
     count, random = _sample_count(samples), generator(derive_key(seed, "current flow"))
     for part in graph.components:
-        network, cyclic = part.graph, np.flatnonzero(cut[part.edges] == 0)
+        network, cyclic = rescaled(part.graph)[0], np.flatnonzero(cut[part.edges] == 0)
         if not len(cyclic):
             continue
         nodes, edges = network.n_nodes, part.edges[cyclic]
         small = nodes <= _EXACT_FLOW_NODES and nodes * network.n_edges <= _EXACT_WORK
         if samples == "exact" or nodes <= count or (samples == "auto" and small):
-            value[edges] = _all_currents(network, cyclic)
+            value[edges] = all_currents(network, cyclic)
         else:
-            value[edges], relative_error = _sampled_currents(network, cyclic, count, random)
+            value[edges], relative_error = sampled_currents(network, cyclic, count, random)
             error[edges] = value[edges] * relative_error
     return Estimate(value, error)
-
-
-def _all_currents(graph: Graph, edges: NDArray[np.int64]) -> Floats:
-    """Σ|F(s) − F(t)| over pairs of nodes, by sorting each edge's currents F (Brandes and Fleischer 2005)."""
-    n = graph.n_nodes
-    require_memory(
-        9 * n**2, f"exact current-flow betweenness of {n:,} nodes", advice="give a number of samples"
-    )
-    if n <= _DENSE_NODES and graph.n_edges > n**2 / 200:
-        laplacian = graph.laplacian.toarray()
-        potentials = np.linalg.inv(laplacian + laplacian.diagonal().min() / n)
-    else:
-        solver, potentials = LaplacianSolver(graph, solves=n), np.empty((n, n))
-        for first in range(0, n, 32):
-            potentials[first : first + 32] = solver.solve(np.eye(n, min(32, n - first), -first)).T
-    totals, pairs, step = np.empty(len(edges)), 2.0 * np.arange(n) - (n - 1), _BLOCK // n + 1
-    for first in range(0, len(edges), step):
-        chosen = edges[first : first + step]
-        drops = potentials[graph.source[chosen]]
-        drops -= potentials[graph.target[chosen]]
-        drops.sort(axis=1)
-        totals[first : first + step] = drops @ pairs
-    return totals * graph.weight[edges]
-
-
-def _sampled_currents(
-    graph: Graph, edges: NDArray[np.int64], samples: int, random: np.random.Generator
-) -> tuple[Floats, float]:
-    """A sketch of each edge's summed currents, and its relative error.
-
-    Each solve sends a Cauchy-distributed current between each of n random pairs, in which every node takes part.
-    An edge's current is then Cauchy too, with the sum over those pairs as its scale, and the geometric mean
-    estimates that scale (Li, Hastie and Church 2007). Sampling single pairs would miss the few that load an
-    edge at the fringe of the graph.
-    """
-    n, source, target = graph.n_nodes, graph.source[edges], graph.target[edges]
-    solver, weight = LaplacianSolver(graph, solves=samples), graph.weight[edges, None]
-    logs, step = np.zeros(len(edges)), _BLOCK // 16
-    for done in range(0, samples, 16):
-        currents = np.empty((min(16, samples - done), n))
-        for row in currents:
-            sent = np.tan(np.pi * random.random(n))
-            row[:] = random.permutation(sent - np.roll(sent, 1))
-        potentials = np.ascontiguousarray(solver.solve(currents.T, tolerance=1e-4 / n))
-        for first in range(0, len(edges), step):
-            part = slice(first, first + step)
-            drops = potentials.take(source[part], axis=0) - potentials.take(target[part], axis=0)
-            # A drop below the potentials' rounding comes out as 0, whose logarithm would swallow the others.
-            drops = np.abs(drops * weight[part]) + 1e-15
-            logs[part] += np.log(drops) @ np.ones(len(currents))
-    mean, mean_square = (np.cos(power * np.pi / (2 * samples)) ** -samples for power in (1, 2))
-    return np.exp(logs / samples) / mean * (n - 1) / 2, float(np.sqrt(1 - mean**2 / mean_square))
 
 
 def shortest_path(graph: Graph, samples: Samples, seed: int) -> Estimate:
     cut, size = _bridges(graph)
     value, error = cut * (size - cut), np.zeros(graph.n_edges)
     count, random = _sample_count(samples), generator(derive_key(seed, "shortest paths"))
-    cyclic, bridges = np.flatnonzero(cut == 0), np.flatnonzero(cut)
+    cyclic = np.flatnonzero(cut == 0)
     if not len(cyclic):
         return Estimate(value, error)
 
@@ -207,10 +154,7 @@ def shortest_path(graph: Graph, samples: Samples, seed: int) -> Estimate:
     arcs = sp.csr_array((np.arange(1, len(cyclic) + 1), ends), shape=(n, n))
     arcs = arcs + arcs.T
     _, piece = connected_components(arcs, directed=False)
-    near = np.concatenate((graph.source[bridges], graph.target[bridges]))
-    smaller, whole, nodes = np.tile(cut[bridges], 2), np.tile(size[bridges], 2), np.bincount(piece)
-    on_smaller_side = 2 * smaller == (nodes + np.bincount(piece[near], smaller, len(nodes)))[piece[near]]
-    mass = 1.0 + np.bincount(near, np.where(on_smaller_side, whole - smaller, smaller), n)
+    nodes, mass = np.bincount(piece), _masses(graph, piece, cut, size)
 
     order = reverse_cuthill_mckee(arcs, symmetric_mode=True)  # neighbours become close in memory
     arcs, piece, mass = arcs[order][:, order], piece[order], mass[order]
@@ -224,7 +168,7 @@ def shortest_path(graph: Graph, samples: Samples, seed: int) -> Estimate:
         a.astype(np.uint32) for a in (arcs.indptr, np.repeat(np.arange(n), degree), arcs.indices)
     )
 
-    def flows(roots: NDArray[np.int64], sampled: bool) -> list[Floats]:
+    def flows(roots: NDArray[np.int64], sampled: bool) -> list[NDArray[Any]]:
         sums = path_flows(start, tail, head, length, mass, roots.astype(np.uint32), sampled)
         return [np.bincount(edge, by_arc) for by_arc in sums]
 
@@ -239,6 +183,17 @@ def shortest_path(graph: Graph, samples: Samples, seed: int) -> Estimate:
         value[cyclic] += scale * total
         error[cyclic] = scale * np.sqrt(variance)
     return Estimate(value, error)
+
+
+def _masses(graph: Graph, piece: NDArray[np.int32], cut: Floats, size: Floats) -> Floats:
+    """For each node, itself and the nodes beyond its bridges."""
+    bridges = np.flatnonzero(cut)
+    near = np.concatenate((graph.source[bridges], graph.target[bridges]))
+    smaller, whole = np.tile(cut[bridges], 2), np.tile(size[bridges], 2)
+    # A piece is on a bridge's smaller side when that side holds just the piece and its other bridges' small sides.
+    around = np.bincount(piece) + np.bincount(piece[near], smaller, piece.max() + 1)
+    beyond = np.where(2 * smaller == around[piece[near]], whole - smaller, smaller)
+    return 1.0 + np.bincount(near, beyond, graph.n_nodes)
 
 
 def _bridges(graph: Graph) -> tuple[Floats, Floats]:

@@ -14,7 +14,7 @@ from graphpert.perturbation.eigenspaces import pivot_rotation
 from graphpert.perturbation.solver import LaplacianSolver
 from graphpert.perturbation.spectrum import Spectrum, eigenspace_starts, lowest_eigenpairs
 
-Nodes = NDArray[np.int64]
+Nodes = NDArray[np.integer]
 
 _SHORTLIST = 32
 _ALL_PAIRS_NODES = 1000
@@ -27,8 +27,10 @@ def promising_pairs(graph: Graph, weight: float) -> Links:
     n = graph.n_nodes
     count = n if n <= _ALL_PAIRS_NODES else int(np.clip(4e6 / graph.n_edges, 48, 256))
     solver = LaplacianSolver(graph, solves=8 * count)
-    pairs = lowest_eigenpairs(graph, _KNOWN_PAIRS, solver=solver)
-    nodes = np.arange(n) if count == n else _along_fiedler(graph, pairs, count)
+    pairs = lowest_eigenpairs(graph, _KNOWN_PAIRS, whole=False, solver=solver)
+    if len(eigenspace_starts(pairs.values)) == 3:  # λ₂ may repeat further
+        pairs = lowest_eigenpairs(graph, 2, solver=solver)
+    nodes: Nodes = np.arange(n) if count == n else _along_fiedler(graph, pairs, count)
     best, tried = _shortlist(graph, solver, pairs, nodes, weight), np.zeros(n, bool)
     for _ in range(_ROUNDS if count < n else 0):
         tried[nodes] = True
@@ -101,5 +103,7 @@ def _remainder(solver: LaplacianSolver, pairs: Spectrum, nodes: Nodes) -> Floats
         batch = nodes[start : start + 32]
         units = np.zeros((n, len(batch)))
         units[batch, np.arange(len(batch))] = 1
-        rest[:, start : start + 32] = solver.solve_shifted(units, pairs.values[1], pairs.vectors)[nodes]
+        rest[:, start : start + 32] = solver.solve_shifted(
+            units, pairs.values[1], pairs.vectors, tolerance=1e-5
+        )[nodes]
     return rest

@@ -68,7 +68,7 @@ def changes_of(graph: Graph, edit: Edit, k: int, exact: bool) -> SpectralChanges
     touched = np.zeros(graph.component.max() + 1, bool)
     touched[graph.component[edit.change.source]] = touched[graph.component[edit.change.target]] = True
     inside = (touched | (np.cumsum(~touched) <= k))[graph.component]
-    network, change = subgraph(graph, inside), edit.change.laplacian(graph.n_nodes)[inside][:, inside]
+    network, edit = subgraph(graph, inside), edit.within(inside)
     n = network.n_nodes
     require_memory(64 * graph.n_nodes * k, f"the changes of {k:,} eigenvectors", advice="ask for fewer")
 
@@ -78,10 +78,10 @@ def changes_of(graph: Graph, edit: Edit, k: int, exact: bool) -> SpectralChanges
         return whole
 
     pairs = whole_spectrum(network, n if n <= _DENSE_NODES else k)
-    vectors, shifts, moves = _first_order(network, pairs, change, k)
+    vectors, shifts, moves = _first_order(network, pairs, edit.change.laplacian(n), k)
     if not exact:
         return SpectralChanges(pairs.values[:k], spread(vectors), shifts, spread(moves))
-    after = whole_spectrum(subgraph(edit.graph, inside), k, room=TIE_ROOM)
+    after = whole_spectrum(edit.graph, k, room=TIE_ROOM)
     aligned = np.empty((n, k))
     for start, stop in pairwise(eigenspace_starts(after.values)):
         space = after.vectors[:, start:stop]
@@ -148,5 +148,5 @@ class _Remainder:
         result = np.zeros(right.shape)
         for nodes, vectors, solver in self._parts:
             if right[nodes].any():
-                result[nodes] = solver.solve_shifted(right[nodes], shift, vectors)
+                result[nodes] = solver.solve_shifted(right[nodes], shift, vectors, tolerance=1e-9)
         return result

@@ -49,6 +49,16 @@ class Edit:
     graph: Graph
     change: Links
 
+    def within(self, inside: NDArray[np.bool_]) -> "Edit":
+        """The same among these nodes, renumbered in order."""
+        number, kept = (
+            np.cumsum(inside) - 1,
+            self.change[inside[self.change.source] & inside[self.change.target]],
+        )
+        return Edit(
+            subgraph(self.graph, inside), Links(number[kept.source], number[kept.target], kept.weight)
+        )
+
 
 def typical_weight(graph: Graph) -> float:
     """The weight of a new link that is given none: the median circuit's, so that the scale does not matter."""

@@ -13,6 +13,7 @@ from graphpert.jit import kernel
 
 # Unsigned, so that indexing needs no test for negative positions.
 Numbers = NDArray[np.uint32]
+Counts = tuple[np.int64, np.int64]
 
 _TIE = 1e-11
 _ONE = np.uint64(1)
@@ -108,7 +109,7 @@ def _search_by_hops(
     paths: Floats,
     reached: Numbers,
     arcs: Numbers,
-) -> tuple[int, int]:
+) -> Counts:
     """Breadth-first search. Returns the numbers of nodes and arcs listed."""
     reached[0], level[root] = root, 0
     done, nodes, count = np.uint64(0), _ONE, np.uint64(0)
@@ -158,10 +159,9 @@ def _measure(
     lowest = highest = root
     while size:
         stride = max(size >> np.uint64(2), _ONE)
-        limit, index = np.inf, stride >> _ONE
-        while index < size:
+        limit = np.inf
+        for index in range(stride >> _ONE, size, stride):
             limit = min(limit, distance[front[index]])
-            index += stride
         taken = kept = np.uint64(0)
         for index in range(size):
             near[taken] = front[kept] = node = front[index]
@@ -198,11 +198,11 @@ def _list_shortest_arcs(
     tight: Numbers,
     reached: Numbers,
     arcs: Numbers,
-) -> tuple[int, int]:
+) -> Counts:
     """List nodes once all the shortest arcs into them are listed. Lengths that differ only by rounding tie."""
-    for arc in range(np.uint64(start[span[0]]), np.uint64(start[span[1] + _ONE])):
-        tight[arc] = _further(distance[tail[arc]], length[arc]) < distance[head[arc]] * (1 + _TIE)
-        pending[head[arc]] += tight[arc]
+    for step in range(np.uint64(start[span[0]]), np.uint64(start[span[1] + _ONE])):
+        tight[step] = _further(distance[tail[step]], length[step]) < distance[head[step]] * (1 + _TIE)
+        pending[head[step]] += tight[step]
     reached[0] = root
     done, nodes, count = np.uint64(0), _ONE, np.uint64(0)
     while done < nodes:

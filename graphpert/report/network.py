@@ -76,21 +76,23 @@ def draw_network(
         thickness = width + (2.6 - width) * max(height, 0) ** 4
         _lines(axes, positions[source[edges]], positions[target[edges]], colour, thickness, raster)
 
-    dots = {"s": area, "linewidths": 0, "zorder": 3, "rasterized": n_nodes > _VECTOR_LIMIT}
+    x, y = positions.T
+    dots: dict[str, Any] = {"s": area, "linewidths": 0, "zorder": 3, "rasterized": n_nodes > _VECTOR_LIMIT}
     if node_values is not None and (scale := _scale(node_values, log, colormaps["viridis"])):
         shade = _shades(scale, node_values)
         nodes = _topmost(cells, shade)
         colours = scale.get_cmap().with_extremes(under=_GREY)((shade[nodes] + 0.5) / _SHADES)
-        axes.scatter(*positions[nodes].T, c=colours, **dots)
+        axes.scatter(x[nodes], y[nodes], c=colours, **dots)
     elif node_groups is not None:
         nodes = _topmost(cells, node_groups)
         styles = np.where(node_groups[nodes] < 0, -1, node_groups[nodes] % (len(_ACCENTS) * len(_MARKERS)))
         for style in np.unique(styles):
             colour = _GREY if style < 0 else _ACCENTS[style % len(_ACCENTS)]
             marker = _MARKERS[max(style, 0) // len(_ACCENTS)]
-            axes.scatter(*positions[nodes[styles == style]].T, color=colour, marker=marker, **dots)
+            group = nodes[styles == style]
+            axes.scatter(x[group], y[group], color=colour, marker=marker, **dots)
     elif n_nodes <= _VECTOR_LIMIT:
-        axes.scatter(*positions.T, color="#555b63", **{**dots, "s": area / 3})
+        axes.scatter(x, y, color="#555b63", **{**dots, "s": area / 3})
 
     accents = iter(_ACCENTS * 2)
     for name, chosen in (marked_edges or {}).items():
@@ -102,8 +104,8 @@ def draw_network(
     for name, chosen in (marked_nodes or {}).items():
         points = positions[chosen][np.unique(cells[chosen], return_index=True)[1]]
         size, many = float(np.clip(1500 / (len(points) + 1), area, 80)), len(points) > _VECTOR_LIMIT
-        ring = {"facecolors": "none", "edgecolors": next(accents), "linewidths": 1.5}
-        axes.scatter(*points.T, s=size, zorder=4, label=name, rasterized=many, **ring)
+        ring: dict[str, Any] = {"facecolors": "none", "edgecolors": next(accents), "linewidths": 1.5}
+        axes.scatter(points[:, 0], points[:, 1], s=size, zorder=4, label=name, rasterized=many, **ring)
 
     axes.update_datalim([low, positions.max(axis=0)])
     axes.set_aspect("equal", adjustable="datalim")
@@ -120,7 +122,7 @@ def _scale(values: Floats | None, log: bool, colours: Any) -> ScalarMappable | N
         return None
     low, high = known.min(), known.max()
     if high - low <= 1e-9 * abs(high):  # rounding noise must not look like structure
-        return ScalarMappable(Normalize(*sorted((0, 2 * high or 1))), colours)
+        return ScalarMappable(Normalize(min(2 * high, 0), max(2 * high, 0) if high else 1), colours)
     if log and high > 0:
         return ScalarMappable(LogNorm(max(low, high * 1e-6), high), colours)
     return ScalarMappable(Normalize(low, high), colours)

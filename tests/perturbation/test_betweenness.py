@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphpert.errors import InputError
+from graphpert.errors import ConvergenceError, InputError
 from graphpert.graph import models
 from graphpert.perturbation.betweenness import (
     betweenness_agreement,
@@ -100,3 +100,20 @@ def test_agreement_follows_its_formula():
 def test_wrong_samples_are_refused(measure, samples):
     with pytest.raises(InputError, match="samples"):
         measure(nx.cycle_graph(4), samples=samples)
+
+
+@pytest.mark.parametrize("samples", ["exact", 16])
+def test_currents_survive_negligible_links_and_any_scale_but_never_come_out_swamped(samples):
+    def ring(scale, extra):
+        return [*((node, (node + 1) % 20, scale) for node in range(20)), *extra]
+
+    plain = by_edge(current_flow_betweenness(ring(1, []), samples=samples))
+    found = by_edge(current_flow_betweenness(ring(1e200, [(0, 10, 1e170)]), samples=samples))
+    assert found == pytest.approx(plain | {frozenset((0, 10)): 0}, abs=1e-9)
+    with pytest.raises(ConvergenceError, match="orders of magnitude"):
+        current_flow_betweenness(ring(1, [(0, 10, 1e17)]), samples=samples)
+
+
+def test_lengths_below_rounding_do_not_lose_paths():
+    rows = [(0, 1, 1e20), (1, 2, 1e20), (0, 2, 1e20), (2, 3, 1), (3, 4, 1), (4, 0, 0.3)]
+    assert by_edge(shortest_path_betweenness(rows))[frozenset((2, 3))] == pytest.approx(6)

@@ -49,8 +49,9 @@ def robust_clustering(
     """Each node's most frequent spectral cluster over `draws` failures, and how often it is there.
 
     Each circuit fails with `probability`, a number or the name of an edge column. Every draw's clusters are
-    matched to the consensus, which starts as the intact graph's clustering and is renewed until it settles. In a
-    draw, a piece of less than half the smallest intact cluster is cut off, and belongs to no cluster.
+    matched to the consensus, which starts as the intact graph's clustering and is renewed until it settles. A
+    node leaves its intact cluster only for a lead of two standard errors. In a draw, a piece of less than half
+    the smallest intact cluster is cut off, and belongs to no cluster.
 
     The columns are `node`, `cluster`, `nominal_cluster` (on the intact graph), `stability` (the share of draws
     with the node in its `cluster`), `stability_se` and `cut_off` (the share with it in none). They are null in
@@ -81,14 +82,17 @@ def find_consensus(network: Uncertain, clusters: int, draws: int) -> Consensus:
     for index in range(draws):
         drawn[index] = _draw_labels(network.draw("fit", index, inside), nominal)
     nodes = np.arange(n)
-    for _ in range(_ROUNDS):
+    for remaining in range(_ROUNDS, -1, -1):
         votes = np.zeros((n, clusters + 1), np.int64)  # the last column counts the draws that cut a node off
         for labels in drawn:
             votes[nodes, _matched(labels, robust)] += 1
         leading = votes[:, :-1].argmax(axis=1)
-        if not (outvoted := votes[nodes, leading] > votes[nodes, robust]).any():
+        lead, intact = votes[nodes, leading], votes[nodes, nominal]
+        # A lead within the noise of the draws would move as many nodes wrongly as rightly.
+        renewed = np.where(lead - intact > 2 * np.sqrt(lead + intact), leading, nominal)
+        if not remaining or np.array_equal(renewed, robust):
             break
-        robust = np.where(outvoted, leading, robust)
+        robust = renewed
     stability = votes[nodes, robust] / draws
     error = np.sqrt(stability * (1 - stability) / max(draws - 1, 1))
     return Consensus(inside, nominal, robust, stability, error, votes[:, -1] / draws)

@@ -16,7 +16,7 @@ from graphpert.perturbation.signals.samples import complete_signals
 from graphpert.perturbation.spectrum import eigenspace_starts
 
 _FULL_NODES = 1000
-_LOW_FREQUENCIES = 64
+_LOW_FREQUENCIES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class FourierChange:
 
 
 def graph_fourier(graph: Any, signals: Any, *, k: int | None = None) -> Fourier:
-    """The transform Uᵀx of each signal at the `k` lowest frequencies: all up to 1,000 nodes, and else 64.
+    """The transform Uᵀx of each signal at the `k` lowest frequencies: all up to 1,000 nodes, and else 32.
 
     `signals` is a table or file with a node column and a column for each signal, or a vector or matrix whose
     row i is node i. Within a repeated frequency, each basis vector in turn is as peaked on one node as it can be.

@@ -90,10 +90,8 @@ def trial(
 ) -> Floats:
     """The nominal and the robust error of each of `ESTIMATORS`, in one replicate."""
     random, errors = generator(derive_key(network.key, "signals"), replicate), np.zeros((len(ESTIMATORS), 2))
-    truth, coefficients = (
-        np.empty((len(model.modes), setting.steps)),
-        random.standard_normal(model.basis.shape[1]),
-    )
+    coefficients: Floats = random.standard_normal(int(model.basis.shape[1]))
+    truth = np.empty((len(model.modes), setting.steps))
     first = replicate * setting.steps
     for step in range(setting.steps):
         band = Band.of(network.draw("trial", first + step, model.inside), model.bandwidth)
@@ -130,7 +128,7 @@ def gains(batches: Iterable[pa.Table]) -> list[Mapping[str, Any]]:
         errors, names = np.column_stack((nominal, robust, nominal - robust)), batch["estimator"].to_numpy()
         for name in ESTIMATORS:
             totals[name] += Moments.of(errors[names == name])
-    rows = []
+    rows: list[Mapping[str, Any]] = []
     for name, total in totals.items():
         (nominal, robust, _), (a, b, difference) = total.mean, total.standard_error**2
         ratio = robust / nominal if nominal else (np.nan if robust else 1.0)

@@ -65,7 +65,7 @@ def _agreement(run: "Run", params: Any) -> Finding:
     table = _first(run, "agreement")
     if not len(table):
         return "", {}
-    curves = {}
+    curves: dict[int, dict[str, Any]] = {}
     for row in table.to_pylist():
         curves.setdefault(row["top"], {"top": row["top"]}).update(
             {row["measure"]: row["rho"], f"{row['measure']}_se": row["rho_se"] or None}

@@ -19,8 +19,8 @@ def answer(run: "Run") -> Answer:
     by_estimator: dict[str, list[dict[str, Any]]] = {}
     for row in run.summary.to_pylist():
         by_estimator.setdefault(row["estimator"], []).append(row)
-    effects = "; ".join(f"{name} {_effect(rows)}" for name, rows in by_estimator.items())
-    headline = f"Allowing for failures changes the error on fresh draws as follows: {effects}."
+    effects = ", ".join(f"{name} by {_effect(rows)}" for name, rows in by_estimator.items())
+    headline = f"Allowing for failures lowers the error of the {effects}."
     tables = {
         "Errors, and the gain 1 − robust/nominal": run.summary.select(
             [*run.varying, *RESULTS["summary"].names]
@@ -34,7 +34,8 @@ def answer(run: "Run") -> Answer:
 
     nodes = run.result("nodes").select(RESULTS["nodes"].names).drop_null()
     unstable = nodes.filter(pc.less(nodes["stability"], _STABLE)).sort_by("stability")
-    headline += f" {len(nodes) - len(unstable):,} of {len(nodes):,} nodes keep their cluster in at least {_STABLE:.0%} of draws."
+    stable = len(nodes) - len(unstable)
+    headline += f" {stable:,} of {len(nodes):,} nodes keep their cluster in at least {_STABLE:.0%} of draws."
     if len(unstable):
         tables["Least stable nodes"] = unstable.slice(0, _SHOWN)
     if is_random(run.cells[0].params.graph):
@@ -52,15 +53,15 @@ def answer(run: "Run") -> Answer:
 
 
 def _effect(rows: list[dict[str, Any]]) -> str:
-    """The relative change of one estimator's error: with its standard error, or its range over the cells."""
-    changes = [0 - row["gain"] for row in rows if row["gain"] is not None]
-    if not changes:
-        return "worse than an error of 0"
+    """One estimator's gain: with its standard error, or its range over the cells."""
+    gains = [row["gain"] for row in rows if row["gain"] is not None]
+    if not gains:
+        return "nothing"
     if len(rows) > 1:
-        return f"{_percent(max(changes))} to {_percent(min(changes))}"
-    error = rows[0]["gain_se"]
-    return _percent(changes[0]) + (f" ± {100 * error:.1f}" if error else "")
+        return f"{_percent(min(gains))} to {_percent(max(gains))}"
+    error = rows[0]["gain_se"] or 0
+    return _percent(gains[0]) + (f" ± {100 * error:.1f}" if error >= 5e-4 else "")
 
 
-def _percent(change: float) -> str:
-    return f"{change:+.1%}".replace("-", "−") if abs(change) >= 5e-4 else "0%"
+def _percent(gain: float) -> str:
+    return f"{gain:.1%}".replace("-", "−") if abs(gain) >= 5e-4 else "0%"

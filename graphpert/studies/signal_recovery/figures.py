@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from graphpert.perturbation.signals.trials import ESTIMATORS
 from graphpert.report.network import draw_network
 from graphpert.report.plots import BLACK, BLUE, ORANGE, VERMILION, Plot, new_plot, sweep
 from graphpert.studies.stored import unpack_tables
@@ -22,11 +24,7 @@ def figures(run: "Run") -> Iterator[Plot]:
     nodes, shown = applied["nodes"], max(_FREQUENCIES, 3 * cell.params.bandwidth)
     which = " (first cell)" * (len(run.cells) > 1)
 
-    caption = "The share of the nominal error that each robust estimator saves, with two standard errors."
-    plot, axes = new_plot("gains", caption, ylabel="Gain: 1 − robust error / nominal error")
-    zero = axes.axhline if sweep(axes, run.summary, "gain", run.varying, by=["estimator"]) else axes.axvline
-    zero(0, color=BLACK, linewidth=0.6)
-    yield plot
+    yield from _gains(run)
 
     # The deleted edges are drawn once more, after all the others, and marked.
     source, target = (np.append(drawing[end], applied["deleted"][end]) for end in ("source", "target"))
@@ -61,9 +59,24 @@ def figures(run: "Run") -> Iterator[Plot]:
         marked_edges={"between clusters": cluster[drawing["source"]] != cluster[drawing["target"]]},
         label="Stability",
     )
-    if positions is not drawing.get("positions"):
+    if "positions" not in drawing:
         axes.set_axis_off()
     yield plot
+
+
+def _gains(run: "Run") -> Iterator[Plot]:
+    """One figure, or one for each estimator where several parameters vary."""
+    summary = run.summary
+    parts = {"gains": summary}
+    if len(run.varying) > 1:
+        parts = {f"{name}_gain": summary.filter(pc.field("estimator") == name) for name in ESTIMATORS}
+    for name, table in parts.items():
+        subject = "each robust estimator" if len(parts) == 1 else f"the robust {name.removesuffix('_gain')}"
+        caption = f"The share of the nominal error that {subject} saves, with two standard errors."
+        plot, axes = new_plot(name, caption, ylabel="Gain: 1 − robust error / nominal error")
+        curves = sweep(axes, table, "gain", run.varying, by=["estimator"] if len(parts) == 1 else [])
+        (axes.axhline if curves else axes.axvline)(0, color=BLACK, linewidth=0.6)
+        yield plot
 
 
 def _spectrum(table: pa.Table, shown: int, which: str) -> Plot:
@@ -75,7 +88,7 @@ def _spectrum(table: pa.Table, shown: int, which: str) -> Plot:
     caption = f"That signal's Fourier coefficients on the intact graph and after the deletions{which}."
     plot, upper = new_plot("spectrum", caption)
     plot.figure.delaxes(upper)
-    upper, lower = plot.figure.subplots(2, sharex=True)
+    upper, lower = plot.figure.subplots(2)
     upper.bar(index, before, color=BLUE, label="intact graph")
     lower.bar(index, exact, color=ORANGE, label="after the deletions, exact")
     lower.plot(index, predicted, "x", color=BLACK, markersize=4, label="first order")
@@ -84,10 +97,9 @@ def _spectrum(table: pa.Table, shown: int, which: str) -> Plot:
     )  # a large mean hides the rest
     top = 1.15 * max(before[constant:].max(), exact[constant:].max()) or 1
     for axes in (upper, lower):
-        axes.set(ylabel="|Coefficient|", ylim=(0, top))
+        axes.set(xlabel="Frequency index", ylabel="|Coefficient|", xlim=(0, len(index) + 1), ylim=(0, top))
+        axes.locator_params(axis="x", integer=True)
         axes.legend(loc="upper right")
-    lower.set_xlabel("Frequency index")
-    lower.locator_params(axis="x", integer=True)
     return plot
 
 

@@ -8,12 +8,13 @@ import pyarrow as pa
 
 from graphpert.engine.study import Arrays
 from graphpert.graph.core import Floats, Graph
-from graphpert.perturbation.edits import edit_graph, with_weights
+from graphpert.perturbation.edits import Edit, edit_graph, subgraph, with_weights
 from graphpert.perturbation.signals.consensus import Consensus, find_consensus
 from graphpert.perturbation.signals.estimators import estimate, filtered
 from graphpert.perturbation.signals.fourier import frequency_count, spectra_around
 from graphpert.perturbation.signals.model import BandModel, fit_model
 from graphpert.perturbation.signals.samples import Signals
+from graphpert.perturbation.spectrum import eigenspace_starts
 from graphpert.streams import generator
 from graphpert.studies.graphs import GraphSource
 from graphpert.studies.inputs import GraphFile, NodeFile
@@ -48,39 +49,41 @@ def apply_fits(
 ) -> Arrays:
     """The result tables other than the summary, and for the figures the first signal and the deleted edges."""
     network, model = network_of(*origin), band_model(band)
-    graph, masks = network.graph, {"mask": model.robust_mask, "mask_nominal": model.nominal_mask}
-    tables = {
-        "nodes": Consensus(**clusters).table(graph),
-        "filter": pa.table(
-            {"index": np.arange(len(model.frequencies)) + 1, "frequency": model.frequencies, **masks}
-        ),
-    }
+    graph, index = network.graph, np.arange(len(model.frequencies)) + 1
+    masks = {"mask": model.robust_mask, "mask_nominal": model.nominal_mask}
+    tables = {"nodes": Consensus(**clusters).table(graph)}
+    tables["filter"] = pa.table({"index": index, "frequency": model.frequencies, **masks})
     if signals is None:
-        smooth, sizes = (
-            np.zeros((graph.n_nodes, 1)),
-            generator(network.key).standard_normal(model.basis.shape[1]),
-        )
-        smooth[model.inside, 0] = model.scale * model.basis @ sizes
-        shown = Signals(["smooth"], smooth)
+        shown = Signals(["smooth"], np.full((graph.n_nodes, 1), np.nan))
+        coefficients = generator(network.key).standard_normal(model.basis.shape[1])
+        shown.values[model.inside, 0] = model.scale * model.basis @ coefficients
     else:
         given = Signals(*signals.load_signals(graph))
         tables["signals"], tables["settings"], complete = _estimates(graph, model, given)
         shown = Signals(given.names[:_SPECTRA], complete[:, :_SPECTRA])
-
     if deleted is None:
         edit = with_weights(graph, graph.circuit_weight * network.survivors("trial", 0))
     else:
         edit = edit_graph(graph, deleted=listed_edges(deleted))
-    found = spectra_around(graph, edit, shown.values, frequency_count(graph, None))
-    signal, index = np.divmod(np.arange(found.coefficients.size), len(found.frequencies))
-    spectrum = {"signal": pa.array(shown.names).take(signal), "index": index + 1}
-    for prefix in ("", "first_order_", "exact_"):
-        spectrum[f"{prefix}frequency"] = getattr(found, f"{prefix}frequencies")[index]
-        spectrum[f"{prefix}coefficient"] = getattr(found, f"{prefix}coefficients").T.ravel()
-    tables["spectrum"] = pa.table(spectrum)
+    tables["spectrum"] = _spectra(graph, model, edit, shown)
     tables["first_signal"] = pa.table({"value": shown.values[:, 0]})
     tables["deleted"] = pa.table({"source": edit.change.source, "target": edit.change.target})
     return pack_tables(tables)
+
+
+def _spectra(graph: Graph, model: BandModel, edit: Edit, signals: Signals) -> pa.Table:
+    """On the model's components, short of any eigenspace that was too large for the model to hold whole."""
+    network = subgraph(graph, model.inside)
+    count = max(frequency_count(network, None), frequency_count(network, 2 * model.bandwidth))
+    if count < network.n_nodes:
+        count = min(count, int(eigenspace_starts(model.frequencies)[-2]))
+    found = spectra_around(network, edit.within(model.inside), signals.values[model.inside], count)
+    signal, index = np.divmod(np.arange(found.coefficients.size), count)
+    columns = {"signal": pa.array(signals.names).take(signal), "index": index + 1}
+    for prefix in ("", "first_order_", "exact_"):
+        columns[f"{prefix}frequency"] = getattr(found, f"{prefix}frequencies")[index]
+        columns[f"{prefix}coefficient"] = getattr(found, f"{prefix}coefficients").T.ravel()
+    return pa.table(columns)
 
 
 def _estimates(graph: Graph, model: BandModel, given: Signals) -> tuple[pa.Table, pa.Table, Floats]:
