@@ -76,17 +76,23 @@ def count_with_igraph(n: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
 
 
 def peer_scan(count: Counter, days: int, log: pa.Table | Path) -> Timed:
-    """Only the counts of the first days, for all arcs and each colour: no reading, standardising or alarms."""
+    """The first days' counts against running sums, for all arcs and each colour: no reading, expiry or alarms."""
     log = pyarrow.csv.read_csv(log) if isinstance(log, Path) else log
     time, source, target = (log[name].to_numpy() for name in ("time", "source", "target"))
     bounds = np.searchsorted(time, (time[0] // DAY + np.arange(days + 1)) * DAY)
     color = log["color"].to_numpy() if "color" in log.column_names else None
 
+    sums, squares = np.ones((2, max(source.max(), target.max()) + 1, 3))
+
     def largest(rows: np.ndarray) -> np.ndarray:
         rows = rows[source[rows] != target[rows]]
         people, ends = np.unique(np.stack((source[rows], target[rows])), return_inverse=True)
         pairs = np.sort(ends.min(axis=0) * len(people) + ends.max(axis=0))
-        return count(len(people), *np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(people))).max(axis=0)
+        counts = count(len(people), *np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(people)))
+        total, squared = sums[people], squares[people]
+        ((counts - total / 20) / np.sqrt(np.maximum((squared - total**2 / 20) / 19, 1))).argmax(axis=0)
+        sums[people], squares[people] = total + counts, squared + counts**2
+        return counts.max(axis=0)
 
     def call() -> np.ndarray:
         maxima = []
@@ -118,6 +124,8 @@ def scan_case(shape: str, numbers: tuple[float, ...], days: int, *, whole: bool 
 
 
 def draws_function(replicates: int, graph: gp.Graph) -> Timed:
+    gp.chatter_test(heavy_tailed(300), replicates=1)
+
     def call() -> float:
         return gp.chatter_test(graph, replicates=replicates).statistics["observed"][0].as_py()
 
@@ -175,7 +183,7 @@ CASES = [
     scan_case("1,000,000 events, hubs, 100 windows", (1_000_000, 50_000, 100, 0.8), 3),
     scan_case("1,000,000 events, 30 colours", (1_000_000, 10_000, 100, 0.3, 30), 3),
     scan_case("1,000,000 events, 20,000 tiny windows", (1_000_000, 100_000, 20_000, 0), 300),
-    scan_case("10,000,000 events, 1,000,000 people", (10_000_000, 1_000_000, 100, 0), 2),
+    scan_case("10,000,000 events, 1,000,000 people", (10_000_000, 1_000_000, 100, 0), 5),
     scan_case("3,000,000 events, hubs, 100 windows", (3_000_000, 100_000, 100, 0.7), 1, whole=True),
     draws_case(500, 10, 999),
     draws_case(20_000, 100, 99),

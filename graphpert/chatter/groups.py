@@ -23,8 +23,9 @@ def tight_group(n: int, source: Indices, target: Indices) -> tuple[Vertices, flo
         return best
     # A group so large that it raises its members' degrees hides their closure, so the busiest vertex is tried too.
     leaders = np.argsort(-evidence, kind="stable")[: min(_STARTS, np.count_nonzero(evidence))]
-    for centre in (*leaders, _at_ends(n, source, target, None).argmax()):
-        if centre not in best[0]:
+    busiest = _at_ends(n, source, target, None).argmax()
+    for centre in dict.fromkeys((*leaders, busiest)):
+        if centre == busiest or centre not in best[0]:
             near = np.zeros(n, bool)
             near[target[source == centre]] = near[source[target == centre]] = True
             rim = near[source] & near[target]
@@ -105,12 +106,16 @@ def densest_group(source: Indices, target: Indices, weight: Floats) -> Vertices:
     vertices, ends = np.unique(np.concatenate((source, target)), return_inverse=True)
     source, target = np.split(ends.astype(np.int32), 2)
     alive, best, group = np.arange(len(vertices)), 0.0, np.empty(0, np.intp)
+    rank = np.empty(len(vertices), np.intp)
     while len(source):
-        ranked = alive[np.argsort(-_at_ends(len(vertices), source, target, weight)[alive], kind="stable")]
-        if (density := weight.sum() / len(alive)) > best:
-            best, group = density, ranked
-        alive = np.sort(ranked[: len(alive) - 1 - len(alive) // 30])
-        kept = np.isin(source, alive, kind="table") & np.isin(target, alive, kind="table")
+        alive = alive[np.argsort(-_at_ends(len(vertices), source, target, weight)[alive], kind="stable")]
+        rank[alive] = np.arange(len(alive))
+        last = np.maximum(rank[source], rank[target])
+        density = np.bincount(last, weight, len(alive)).cumsum() / np.arange(1, len(alive) + 1)
+        if density.max() > best:  # of every number of the strongest, since a round may peel many
+            best, group = density.max(), alive[: density.argmax() + 1]
+        alive = np.sort(alive[: len(alive) - 1 - len(alive) // 30])
+        kept = last < len(alive)
         source, target, weight = source[kept], target[kept], weight[kept]
     return vertices[group].astype(np.intp)
 

@@ -65,18 +65,13 @@ def _fill_peaks(
         arcs = slice(first[window], first[window + 1])
         active, tails, heads = renumber(tail[arcs], head[arcs], local)
         counts = neighbourhood_counts(len(active), tails, heads, weight[arcs], directed)
-        # One tight pass fetches the sums, which in a large log lie far apart in memory.
-        known = np.empty((len(active), 3, 2))
-        for i in range(len(active)):
-            for order in range(3):
-                known[i, order, 0], known[i, order, 1] = sums[active[i], order, 0], sums[active[i], order, 1]
         for order in range(3):
             peak, most = peaks[window, order], 0.0
             for i in range(len(active)):
                 most = max(most, counts[i, order])
             peak[MAX_COUNT] = most
             if window >= history:
-                _find_peak(order, active, counts, known, sums, local, debut, end[window], history, peak)
+                _find_peak(order, active, counts, sums, local, debut, end[window], history, peak)
 
         kept_first[window + 1] = kept_first[window] + len(active)
         slot = kept_first[window] % capacity
@@ -101,7 +96,6 @@ def _find_peak(
     order: int,
     active: Indices,
     counts: Floats,
-    known: Floats,
     sums: Floats,
     local: Indices,
     debut: Integers,
@@ -112,20 +106,21 @@ def _find_peak(
     best, node = -np.inf, 0
     for i in range(len(active)):
         if best <= 0 or counts[i, order] >= best:  # no value exceeds its count
-            value = _standardised(counts[i, order], known[i, order, 0], known[i, order, 1], history)
-            if value > best or (value == best and active[i] < node):
-                best, node = value, active[i]
+            v = active[i]
+            value = _standardised(counts[i, order], sums[v, order, 0], sums[v, order, 1], history)
+            if value > best or (value == best and v < node):
+                best, node = value, v
     if best <= 0:  # only then can a silent vertex lead
-        first_level = len(debut)  # ties at 0 go to the lowest id in the whole log
+        first_zero = len(debut)  # ties at 0 go to the lowest id in the whole log
         for v in range(len(debut)):
             count = counts[local[v] - 1, order] if local[v] else 0.0
             value = _standardised(count, sums[v, order, 0], sums[v, order, 1], history)
             if value == 0:
-                first_level = min(first_level, v)
+                first_zero = min(first_zero, v)
             if debut[v] < end and (value > best or (value == best and v <= node)):
                 best, node = value, v
-            if best == 0 and first_level <= v:
-                node = first_level
+            if best == 0 and first_zero <= v:
+                node = first_zero
                 break
     peak[PEAK], peak[NODE] = best, node
     peak[COUNT] = counts[local[node] - 1, order] if local[node] else 0.0

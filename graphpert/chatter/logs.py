@@ -202,7 +202,7 @@ class Log:
 
 def scan_memory(events: int, vertices: int) -> float:
     """The most bytes that a scan takes, with the events themselves."""
-    return 130 * events + 100 * vertices
+    return 140 * events + 100 * vertices
 
 
 def _color_weights(colors: tuple[Any, ...], given: Mapping[Any, float] | None) -> Floats:
