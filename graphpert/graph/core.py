@@ -178,11 +178,12 @@ class Graph:
         count = int(edge_component.max(initial=-1)) + 1
         groups = zip(_groups(self.component, count), _groups(edge_component, count), strict=True)
         return tuple(
-            Component(number, self._part(nodes, edges), nodes, edges)
+            Component(number, self.part(nodes, edges), nodes, edges)
             for number, (nodes, edges) in enumerate(groups)
         )
 
-    def _part(self, nodes: NDArray[np.int64], edges: NDArray[np.int64]) -> "Graph":
+    def part(self, nodes: NDArray[np.int64], edges: NDArray[np.int64]) -> "Graph":
+        """These nodes and edges as a graph of their own. Both ascend, and the edges join only these nodes."""
         counts = self.circuits[edges]
         start = np.concatenate(([0], np.cumsum(counts)))
         circuits = np.repeat(self.circuit_start[edges] - start[:-1], counts) + np.arange(start[-1])

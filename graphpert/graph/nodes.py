@@ -88,13 +88,7 @@ def read_node_table(data: Any, /, *, what: str = "positions", **options: Any) ->
     settings = NodeOptions.of(options)
     opened = open_nodes(data, None, settings, what)
     if isinstance(opened, Matrix):
-        ids = pa.array(
-            np.arange(
-                len(np.atleast_1d(opened.values))
-                if not sp.issparse(opened.values)
-                else opened.values.shape[0]
-            )
-        )
+        ids = pa.array(np.arange(opened.values.shape[0] if opened.values.ndim else 0))
     else:
         node = node_column(opened, None, settings, what)
         settings = dataclasses.replace(

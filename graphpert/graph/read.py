@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph, Indices, circuit_order
+from graphpert.graph.ids import as_ids
 from graphpert.graph.io.edges import EdgeRows, counted, find_ends, open_edges
 from graphpert.graph.io.names import WEIGHT, simplify
 from graphpert.graph.io.node_tables import declared_attributes
@@ -155,7 +156,7 @@ def _weights(edges: EdgeRows, rows: Rows, numbers: NumberColumn, settings: Graph
     if good.all():
         return result
     faulty = rows.filter(~good)
-    source, target = (faulty.columns[end].cast("string") for end in edges.ends)
+    source, target = (as_ids(faulty.ids(end)).cast(pa.string()) for end in edges.ends)
     faulty = faulty.filter(pc.not_equal(source, target).to_numpy(zero_copy_only=False))
     if not len(faulty):  # only loops, which are dropped whatever they weigh
         return np.where(good, result, 1.0)

@@ -169,12 +169,12 @@ def _splits_badly(separator: str, splits: dict[str, list[Cells]]) -> bool:
     )
 
 
-def _commented_header(text: str, dialect: Dialect, width: int, options: TableOptions) -> Cells | None:
+def _commented_header(text: str, dialect: Dialect, body: list[Cells], options: TableOptions) -> Cells | None:
     """The names in a comment just above the data, as SNAP and numpy.savetxt write them."""
     last = text.rstrip().rpartition("\n")[2].strip()
     for separator in (dialect.separator, SPACES, ","):
         rows = [cells for _, cells in Dialect(separator, "").rows(last.lstrip("#% \t"))]
-        if rows and len(rows[0]) == width and named_header(rows, options) is not None:
+        if rows and len(rows[0]) == usual_width(body) and named_header([rows[0], *body], options) == 0:
             return rows[0]
     return None
 
@@ -205,7 +205,7 @@ def read_delimited(file: File, options: TableOptions) -> Table:
     width = len(rows[start.row]) if start.has_header else usual_width(body)
     header = rows[start.row] if start.has_header else None
     if header is None and options.header is None:
-        header = _commented_header("\n".join(text.split("\n", skip)[:skip]), dialect, width, options)
+        header = _commented_header("\n".join(text.split("\n", skip)[:skip]), dialect, body, options)
     if header is not None and body:
         # A separator may end the header's line or the others' alone.
         usual = usual_width(body)

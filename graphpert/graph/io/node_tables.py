@@ -125,33 +125,24 @@ def node_column(table: Table, ids: pa.Array | None, settings: NodeOptions, what:
     if usual := [column for name in names.NODE for column, word in words.items() if word == name]:
         # Gephi and graph files keep a name beside the id, and the edges may use either.
         return max([*usual, *(c for c in words if words[c] == "label" and not share(usual[0]))], key=share)
-    values = {*names.AXES[0], *names.AXES[1], *names.LABEL, *map(names.simplify, settings.columns)} - {
+    # Otherwise the ids are in the first column, if it can be spared, or in a data frame's index.
+    value_names = {*names.AXES[0], *names.AXES[1], *names.LABEL, *map(names.simplify, settings.columns)} - {
         "label"
     }
-    counters = [c for c in words if table.has_header and words[c] in names.ROW_NUMBER]
-    others = [c for c in words if c not in counters]
-    spare = len(others) > (2 if what == "positions" else 1) and words[others[0]] not in values
-    candidates = [c for c in [*others[:spare], *counters] if _could_be_ids(table.sample(c), share(c))]
-    if (
-        len(candidates) > 1
-        and candidates[-1] > candidates[0]
-        and not share(candidates[-1]) < share(candidates[0])
-    ):
-        # A data frame's index or its first column: the index, unless it only counts the rows.
-        index = table.sample(candidates[-1])
-        if index != list(map(str, range(len(index)))):
-            return candidates[-1]
-    return max(candidates, key=share, default=None)
+    indexes = [c for c in words if table.has_header and words[c] in names.ROW_NUMBER]
+    others = [c for c in words if c not in indexes]
+    first = (
+        others[:1] if len(others) > 1 + (what == "positions") and words[others[0]] not in value_names else []
+    )
+    counters = [c for c in indexes if table.sample(c) == list(map(str, range(len(table.head))))]
+    preferred = [*(c for c in indexes if c not in counters), *first, *counters]
+    return max((c for c in preferred if _could_be_ids(table.sample(c), share(c))), key=share, default=None)
 
 
 def _could_be_ids(sample: Sequence[str], share_in_graph: float) -> bool:
     """Values repeat or have fractions, and ids do neither."""
-    whole = [
-        value for value in id_array(sample).to_pylist() if isinstance(value, int) or not is_number(value)
-    ]
-    return len(set(sample)) > 0.7 * len(sample) and (
-        share_in_graph > 0.5 or len(whole) == len(sample) or all(map(str.isdigit, sample))
-    )
+    whole = all(value.lstrip("-").isdigit() or not is_number(value) for value in sample)
+    return len(set(sample)) > 0.7 * len(sample) and (whole or share_in_graph > 0.5)
 
 
 def _other_columns(table: Table, node: int | None) -> list[int]:

@@ -112,10 +112,14 @@ def _are_counts(values: pa.Array) -> bool:
 
 
 def _from_counts(rows: Rows, column: int, unit: str | None) -> Micros:
-    counts = NumberColumn(column).finite(rows, lambda _: "the time")
+    values = rows.columns[column]
+    if pa.types.is_signed_integer(values.type):
+        counts = values.to_numpy().astype(np.int64, copy=False)
+    else:
+        counts = NumberColumn(column).finite(rows, lambda _: "the time")
     if unit is None:
         # From 1973 to 5138 the units' ranges do not overlap. Small numbers may be days, years or steps.
-        typical = float(np.median(np.abs(counts)))
+        typical = abs(float(np.median(counts[:: 1 + len(counts) // 1000])))
         unit = next((u for u, scale in _UNITS.items() if 1e14 <= typical * scale < 1e17), None)
         if unit is None:
             raise rows.error(
@@ -123,17 +127,16 @@ def _from_counts(rows: Rows, column: int, unit: str | None) -> Micros:
                 f"the time {rows.value(column, 0)} is ambiguous: it is neither a date nor a recent Unix time. "
                 "Give its unit with --time-format s (or ms, us, ns, excel), or a pattern such as --time-format %Y",
             )
-    if (far := np.abs(counts) * _UNITS[unit] > 2.5e17).any():
-        row = int(far.argmax())
-        raise rows.error(row, f"the time {rows.value(column, row)} is out of range for the unit {unit}")
+    for extreme in (counts.max(), counts.min()):
+        if abs(float(extreme)) * _UNITS[unit] > 2.5e17:
+            row = int((counts == extreme).argmax())
+            raise rows.error(row, f"the time {rows.value(column, row)} is out of range for the unit {unit}")
     if unit == "excel":  # days, which are exact to about a millisecond
         return np.round((counts - _EXCEL_DAYS_TO_1970) * 86_400_000).astype(np.int64) * 1000
-    whole = np.floor(counts)
     if unit == "ns":
-        return np.round(counts / 1000).astype(np.int64)
-    return whole.astype(np.int64) * int(_UNITS[unit]) + np.round((counts - whole) * _UNITS[unit]).astype(
-        np.int64
-    )
+        return (counts // 1000).astype(np.int64, copy=False)
+    micros = counts * int(_UNITS[unit])
+    return micros if micros.dtype == np.int64 else np.round(micros).astype(np.int64)
 
 
 def _from_text(rows: Rows, text: pa.Array, time_format: str | None, timezone: str) -> Micros:

@@ -105,6 +105,7 @@ PLAIN, WEIGHTED, NAMED = [(1, 2), (2, 3)], [(1, 2, 0.5), (2, 3, 4)], [("ann", "b
         ('"from" "to"\n"1" "ann" "bob"\n"2" "bob" "cy"\n', NAMED),
         ("2024\nfrom,to\n1,2\n\ufefffrom,to\n2,3\n", PLAIN),
         ("from,to\n(a),(b)\n(b),(c)\n", [("(a)", "(b)"), ("(b)", "(c)")]),
+        ("# FromNodeId\tToNodeId\tNote\n1\t2\tx\n2\t3\ty\n", PLAIN),
         ("sep=;\nsource;target\n1;2\n2;3\n", PLAIN),
         ("My network\n1,2\n2,3\n", PLAIN),
         ("My network,,\n1,2,0.5\n2,3,4\n", WEIGHTED),
