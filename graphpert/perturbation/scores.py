@@ -130,7 +130,7 @@ class Layout:
     def network(self, number: int) -> "Network":
         rows, graph = self.rows(number, number + 1), self.graph
         if len(self.nodes) > 1:
-            graph = graph._part(np.flatnonzero(graph.component == number), self.edges[rows])
+            graph = graph.part(np.flatnonzero(graph.component == number), self.edges[rows])
         return Network(graph, self.cut_off[rows] > 0)
 
     def score(self, first: int, last: int, options: Options) -> tuple[Columns, Columns]:
