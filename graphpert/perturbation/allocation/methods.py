@@ -78,8 +78,9 @@ class Request:
 class Allocations:
     """Each method's use of one budget, worked out when it is first asked for."""
 
-    def __init__(self, deployment: Deployment, budget: float, key: int) -> None:
+    def __init__(self, deployment: Deployment, budget: float, key: int, effort: Effort | None = None) -> None:
         self.deployment, self.budget, self._key = deployment, float(budget), key
+        self._effort = effort
         self._problems = deployment.problems(budget)
 
     def power(self, method: str) -> Floats:
@@ -129,8 +130,10 @@ class Allocations:
     def _safe(self) -> Floats:
         deployment, powers, outspent = self.deployment, [], False
         for number, (part, problem) in enumerate(zip(deployment.parts, self._problems, strict=True)):
-            effort, key = Effort.of(len(part.links), len(deployment.demand)), derive_key(self._key, number)
-            powers.append(safe_power(problem, self._first_order[part.links], effort, key))
+            effort = self._effort or Effort.of(len(part.links), len(deployment.demand))
+            powers.append(
+                safe_power(problem, self._first_order[part.links], effort, derive_key(self._key, number))
+            )
             outspent |= self._equal[part.links] @ (problem.demand > 0) > problem.budget * (1 + 1e-9)
         safe = deployment.joined(powers)
         if not outspent:

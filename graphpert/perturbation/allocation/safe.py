@@ -44,8 +44,8 @@ class Effort:
         def draws(work: float, most: int) -> int:
             return LANES * int(np.clip(work / (all_links * LANES), 1, most // LANES))
 
-        scale = min(1, 20 * links / all_links, 1e5 / links)
-        return cls(max(3, round(12 * scale)), draws(2e6, 384), 2 * draws(1e7, 2048))
+        scale = min(1, 15 * links / all_links, 5e4 / links)
+        return cls(max(3, round(16 * scale)), draws(2e6, 384), 2 * draws(1e7, 2048))
 
 
 def safe_power(problem: Problem, first_order: Floats, effort: Effort, key: int) -> Floats:

@@ -49,14 +49,19 @@ def _finding(row: Row, target: float | None) -> str:
     opening = f"With a total power of {power},"
     if target is not None:
         opening = f"A loss of at most {100 * target:g}% needs a total power of {power}. With that,"
+    splits = (
+        f"splits {_percent(row, 'p_disconnected')} of the time"
+        if row["p_disconnected"]
+        else "splits in no draw"
+    )
     others = [
         f"{_NAMES[other]} loses {_percent(row, other.replace('-', '_') + '_true_loss')}"
         for other in ("equal", "first-order")
         if other != method
     ]
     return (
-        f"{opening} {_NAMES[method]} loses {_percent(row, 'loss')} of λ₂, and the network splits "
-        f"{_percent(row, 'p_disconnected')} of the time. By comparison {' and '.join(others)}; "
+        f"{opening} {_NAMES[method]} loses {_percent(row, 'loss')} of λ₂, and the network {splits}. "
+        f"By comparison {' and '.join(others)}; "
         f"no allocation can lose less than {100 * row['lower_bound']:.3g}%."
     )
 
@@ -80,7 +85,7 @@ def _savings(run: "Run") -> list[Row]:
 
 
 def _notes(run: "Run", rows: list[Row]) -> list[str]:
-    notes = [f"Losses are shares of λ₂. Each link's power and outage are in {run.folder}/links."]
+    notes = ["Losses are shares of λ₂. Each link's power and outage are in the table `links`."]
     if off := max(row["links_off"] for row in rows):
         notes.append(
             f"{'Up to ' * (len(rows) > 1)}{100 * off:.2g}% of the links get no power, because it does more good "

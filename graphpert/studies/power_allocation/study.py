@@ -19,6 +19,7 @@ from graphpert.perturbation.allocation.api import (
 )
 from graphpert.perturbation.allocation.deployment import BYTES_PER_LINK, Deployment
 from graphpert.perturbation.allocation.methods import Allocations
+from graphpert.perturbation.allocation.safe import Effort
 from graphpert.perturbation.allocation.simulation import simulate, working_links
 from graphpert.perturbation.lanes import LANES
 from graphpert.studies.power_allocation.answer import answer
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 _NEARBY_BUDGETS = (0.25, 0.5, 2.0, 4.0)
 _NEARBY_DRAWS = 256
+_NEARBY_EFFORT = Effort(rounds=4, draws=64, trials=64)
 _MOST_LINKS_FOR_NEARBY = 5000
 _MOST_PARTS_FOR_NEARBY = 20
 
@@ -233,7 +235,7 @@ def _nearby(params: AllocationParams, seed: int, first: Arrays) -> Arrays:
     )
     for budget in first["budget"][0] * np.array(_NEARBY_BUDGETS if cheap else ()):
         if budget > deployment.least_budget:
-            found = Allocations(deployment, budget, allocation_key(seed, network))
+            found = Allocations(deployment, budget, allocation_key(seed, network), _NEARBY_EFFORT)
             shared = {"lower_bound": found.lower_bound(params.method)}
             for method in compared_with(params.method):
                 loss, _ = simulate(
