@@ -168,7 +168,9 @@ def _without_strays(numbers: Integers, rows: Integers, width: Width) -> tuple[in
     def is_echo(faint: slice, main: slice) -> bool:
         """Whether `faint` looks like a few of the other's rows under a wrong year."""
         apart = abs(int(numbers[faint.start] - numbers[main.start])) * width.typical
-        return apart > 11 * _MONTH and 10 * np.median(rows[faint]) <= np.median(rows[main][:_STEADY_RUN])
+        return apart > 11 * _MONTH and bool(
+            10 * np.median(rows[faint]) <= np.median(rows[main][:_STEADY_RUN])
+        )
 
     while len(parts) > 1 and is_echo(parts[0], parts[1]):
         del parts[0]

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphpert.engine.study import Answer
+from graphpert.graph.io.edges import counted
 from graphpert.report.text import format_value
 from graphpert.studies.chatter_test.params import ChatterTestParams
 
@@ -95,7 +96,7 @@ def _of_graph(run: "Run", params: ChatterTestParams, row: dict[str, Any], notes:
 
 def _of_log(run: "Run", params: ChatterTestParams, row: dict[str, Any], notes: list[str]) -> Answer:
     alarms = run.result("alarms")
-    scope = f"{_counted(row['windows'], 'scored window')} of {params.window}"
+    scope = f"{counted(row['windows'], 'scored window')} of {params.window}"
     scope += f" since {params.since}" if params.since else ""
     if not row["windows"]:
         since = f" since {params.since}" if params.since else ""
@@ -119,7 +120,7 @@ def _of_log(run: "Run", params: ChatterTestParams, row: dict[str, Any], notes: l
         None: "",
     }
     headline = (
-        f"{_counted(len(alarms), 'alarm')} in {scope}. The highest, in the window from {format_value(top['start'])}, "
+        f"{counted(len(alarms), 'alarm')} in {scope}. The highest, in the window from {format_value(top['start'])}, "
         f"scores {top['score']:.1f}{survival[top['survives_shift']]}: vertex {top['node']} has "
         f"{format_value(top['count'])} {arcs} {reach}, against a usual {top['usual']:,.1f}."
     )
@@ -135,10 +136,10 @@ def _of_many(run: "Run", rows: list[dict[str, Any]]) -> Answer:
     findings = []
     if graphs:
         rejected = sum(row["pvalue"] <= cell.params.alpha for row, cell in graphs)
-        findings.append(f"Chatter is found in {rejected:,} of {_counted(len(graphs), 'test')} of a graph.")
+        findings.append(f"Chatter is found in {rejected:,} of {counted(len(graphs), 'test')} of a graph.")
     if logs:
         alarmed = sum(row["alarms"] > 0 for row in logs)
-        findings.append(f"There are alarms in {alarmed:,} of {_counted(len(logs), 'scan')} of a log.")
+        findings.append(f"There are alarms in {alarmed:,} of {counted(len(logs), 'scan')} of a log.")
     columns = ["pvalue", "pvalue_se", "fitted_pvalue", "fitted_pvalue_se", "alarms", "start", "score"]
     levels = [cell.params.alpha for cell in run.cells]
     table = run.summary.select([*run.varying, *columns]).append_column("nodes", _blamed(run.summary, levels))
@@ -150,10 +151,6 @@ def _of_many(run: "Run", rows: list[dict[str, Any]]) -> Answer:
 def _blamed(table: pa.Table, levels: list[float]) -> pa.Array:
     """The column `nodes`, except where a p-value is too large to point at anyone."""
     return pc.if_else(table["pvalue"].to_numpy() > levels, None, table["nodes"])
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _some(nodes: list[Any]) -> str:

@@ -113,7 +113,11 @@ def _of_log(run: "Run", cell: TestCell, which: str) -> Iterator[Plot]:
         -1, 0
     ]:
         axes.axvspan(
-            start[0, 0], np.datetime64(since, "us"), color=GREY, alpha=0.2, linewidth=0, label="Not reported"
+            *dates.date2num([start[0, 0], np.datetime64(since, "us")]),
+            color=GREY,
+            alpha=0.2,
+            linewidth=0,
+            label="Not reported",
         )
     shown = alarms[:_MOST_POINTS]
     survives = pc.fill_null(shown["survives_shift"], False).to_numpy()
