@@ -1,16 +1,16 @@
 """The exact loss of λ₂ from deleting each edge of a connected graph, in stages that workers can share.
 
-    samples  = [problem.sample(part) for part in range(SAMPLES)]      # independent of each other
-    losses   = problem.bracket(samples)
-    refined  = [problem.refine(edges) for edges in ...]               # any split of problem.queue(losses)
-    losses   = problem.finish(losses, refined)
+    samples = [problem.sample(part) for part in range(SAMPLES)]                 # independent of each other
+    losses, queue = problem.bracket(samples)
+    refined = [problem.refine(queue, part) for part in range(REFINEMENTS)]      # likewise
+    losses = problem.finish(losses, queue, refined)
 
 Where a factor fits, a sample is the secular tail of every edge at one shift, and a few of them bracket
 nearly every root. Elsewhere a sample is a batch of random probes, and the edges that matter are refined.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,7 @@ from graphpert.perturbation.search import EigenSearch
 from graphpert.perturbation.secular import Poles, chain_of_values
 from graphpert.perturbation.solver import LaplacianSolver
 from graphpert.perturbation.sparse.conjugate import Operator
-from graphpert.perturbation.sparse.factor import factorise_near
+from graphpert.perturbation.sparse.factor import factorise, factorise_near
 from graphpert.perturbation.sparse.lanczos import TOLERANCE
 from graphpert.perturbation.sparse.pattern import Pattern
 from graphpert.perturbation.sparse.quads import LANES
@@ -31,15 +31,18 @@ from graphpert.perturbation.sparse.quads import LANES
 Edges = NDArray[np.int64]
 
 SAMPLES = 4
+REFINEMENTS = 8
 
 _FIRST_SHIFTS = (0.9637, 0.2113)  # of λ₂: most losses are small, and those of near-bridges almost total
 _MOST_SHIFTS = 24
 _NEAREST = 6
+_BATCH = 128
 _CHUNK = 1 << 17
 
 # Costs are estimated nanoseconds, never measured ones, so that the same graph always gets the same answer.
-_OPTIONAL_REFINEMENT = 1e10
+_OPTIONAL_REFINEMENT = 5e9
 _OPTIONAL_SOLVES = 3e10
+_USUAL_STEPS = {True: 3, False: 30}  # for an edge, with a factor and without
 
 
 def factors_are_affordable(solver: LaplacianSolver) -> bool:
@@ -82,14 +85,13 @@ class LossProblem:
     @cached_property
     def _refinement_cost(self) -> float:
         if self._pattern is None:
-            return 15 * self.solver.step_cost
+            return 25 * self.solver.step_cost
         return 2e5 + 4 * (self.solver.step_cost + 2 * self._pattern.panels.value_start[-1])
 
     def solve(self) -> Losses:
         """All the stages, one after the other."""
-        losses = self.bracket(self.sample(part) for part in range(SAMPLES))
-        queue = self.queue(losses)
-        return self.finish(losses, [(queue, self.refine(queue))])
+        losses, queue = self.bracket(self.sample(part) for part in range(SAMPLES))
+        return self.finish(losses, queue, [self.refine(queue, part) for part in range(REFINEMENTS)])
 
     def sample(self, part: int) -> dict[str, Floats]:
         if self.bridge.all():
@@ -103,62 +105,72 @@ class LossProblem:
             self._pattern, _FIRST_SHIFTS[part] * self.poles.lambda2, np.flatnonzero(~self.bridge)
         )
 
-    def bracket(self, samples: Iterable[Mapping[str, Floats]]) -> Losses:
-        """Every edge's loss and error, as far as the samples tell."""
+    def bracket(self, samples: Iterable[Mapping[str, Floats]]) -> tuple[Losses, Edges]:
+        """Every edge's loss as far as the samples tell; and the unsettled edges, the most suspect first."""
         edges = np.flatnonzero(~self.bridge)
         losses = Losses(np.full(len(self.bridge), self.poles.lambda2), np.zeros(len(self.bridge)))
-        if len(edges) and self._pattern is None:
-            self._bracket_by_probes(sum(sample["sums"] for sample in samples), edges, losses)
-        elif len(edges) and self._pattern is not None:
-            self._bracket_by_shifts(self._pattern, [sample for sample in samples if sample], edges, losses)
-        return losses
-
-    def queue(self, losses: Losses) -> Edges:
-        """The edges to refine: the likely leaders, and as many of those that could be as is affordable."""
-        loose = self._loose(losses)
-        ranked = self._leaders(losses, self.top + self.top // 8)
-        leaders = ranked[loose[ranked]]
-        loose[leaders] = False
-        others = np.flatnonzero(loose)
-        others = others[np.argsort(-(losses.loss + losses.error)[others], kind="stable")]
-        return np.concatenate([leaders, others[: int(_OPTIONAL_REFINEMENT / self._refinement_cost)]])
-
-    @staticmethod
-    def share(queue: Edges, part: int, parts: int) -> Edges:
-        """One of equal shares of the queue. It keeps together the edges that are solved together."""
-        return queue[np.arange(len(queue)) // LANES % parts == part]
-
-    def refine(self, edges: Edges) -> Losses:
         if not len(edges):
-            return Losses(np.empty(0), np.empty(0))
-        return Losses(*refine(self._operator, self.poles, *self._links(edges)))
+            return losses, edges
+        if self._pattern is None:
+            suspicion = self._bracket_by_probes(sum(sample["sums"] for sample in samples), edges, losses)
+        else:
+            self._bracket_by_shifts(self._pattern, [sample for sample in samples if sample], edges, losses)
+            suspicion = (losses.loss + losses.error)[edges]
+        loose = self._loose(losses)[edges]
+        return losses, edges[loose][np.argsort(-suspicion[loose], kind="stable")]
 
-    def finish(self, losses: Losses, refined: Iterable[tuple[Edges, Losses]]) -> Losses:
-        """Merge the refinements, and settle the edges that have moved up among the leaders."""
-        losses, tried = Losses(losses.loss.copy(), losses.error.copy()), np.zeros(len(self.bridge), bool)
+    def refine(self, queue: Edges, part: int) -> Losses:
+        """One share of the head of the queue."""
+        return self._refine(self._share(queue, part))
 
-        def merge(edges: Edges, found: Losses) -> None:
-            better = found.error < losses.error[edges]
+    def finish(self, losses: Losses, queue: Edges, refined: Sequence[Losses]) -> Losses:
+        """Merge the refinements, and go on until the leaders are settled and no others seem likely to join them."""
+        losses = Losses(losses.loss.copy(), losses.error.copy())
+        tried, stuck = np.zeros((2, len(self.bridge)), bool)
+
+        def merge(edges: Edges, found: Losses) -> bool:
+            better, reached = found.error < losses.error[edges], np.isfinite(found.error)
             losses.loss[edges[better]], losses.error[edges[better]] = found.loss[better], found.error[better]
-            tried[edges] = True
+            tried[edges], stuck[edges] = True, reached & (found.error > AIM * self.poles.lambda2)
+            return bool(reached.all())
 
-        for edges, found in refined:
-            merge(edges, found)
-        solves = max(16, int(_OPTIONAL_SOLVES / (2e6 + 20 * self._refinement_cost)))
-        while (loose := self._loose(losses)).any():
-            leaders = self._leaders(losses, self.top)
-            if len(edges := leaders[(loose & ~tried)[leaders]]):
-                merge(edges, self.refine(edges))
-                continue
-            # Rounding hides the root where a link is vastly stronger than its way round. Delete it and look.
-            edges = np.flatnonzero(loose & tried)
-            edges = edges[np.argsort(-(losses.loss + losses.error)[edges], kind="stable")][:solves]
-            if not len(edges):
+        merged = [merge(self._share(queue, part), found) for part, found in enumerate(refined)]
+        affordable, done = all(merged), self._head(queue)
+        while affordable and len(queue):
+            leaders = self._leaders(losses)
+            edges = leaders[(self._loose(losses) & ~tried)[leaders]]
+            if done < len(queue) and np.isin(queue[max(0, done - _BATCH) : done], leaders).any():
+                batch, done = queue[done : done + _BATCH], done + _BATCH
+                edges = np.union1d(edges, batch[~tried[batch]])
+            elif not len(edges):
                 break
-            solves -= len(edges)
+            affordable = merge(edges, self._refine(edges))
+
+        # Rounding hides the root where a link is vastly stronger than its way round. Delete it and look.
+        edges = np.flatnonzero(stuck & self._loose(losses))
+        edges = edges[np.argsort(-(losses.loss + losses.error)[edges], kind="stable")]
+        if len(edges):
+            edges = edges[: max(8, int(_OPTIONAL_SOLVES / (2e6 + 30 * self._refinement_cost)))]
             loss = np.array([self._loss_by_deletion(edge) for edge in edges])
             merge(edges, Losses(loss, np.full(len(edges), 1e-9 * self.poles.lambda2)))
         return losses
+
+    def _head(self, queue: Edges) -> int:
+        """How much of the queue is refined in any case."""
+        return len(queue) and min(len(queue), self.top + int(_OPTIONAL_REFINEMENT / self._refinement_cost))
+
+    def _share(self, queue: Edges, part: int) -> Edges:
+        head = queue[: self._head(queue)]
+        return head[np.arange(len(head)) // LANES % REFINEMENTS == part]
+
+    def _refine(self, edges: Edges) -> Losses:
+        if not len(edges):
+            return Losses(np.empty(0), np.empty(0))
+        # Leaders may take ten times the usual steps, and the others twice.
+        steps = 2000 + _USUAL_STEPS[self.direct] * (
+            2 * len(edges) + 8 * min(len(edges), self.top // REFINEMENTS)
+        )
+        return Losses(*refine(self._operator, self.poles, *self._links(edges), steps))
 
     def _links(self, edges: Edges) -> tuple[NDArray[np.int32], NDArray[np.int32], Floats]:
         return self.graph.source[edges], self.graph.target[edges], -self.graph.strongest[edges]
@@ -166,27 +178,35 @@ class LossProblem:
     def _loose(self, losses: Losses) -> NDArray[np.bool_]:
         return losses.error > AIM * self.poles.lambda2
 
-    def _leaders(self, losses: Losses, count: int) -> Edges:
-        """The edges, other than bridges, with the `count` highest losses: highest first."""
+    def _leaders(self, losses: Losses) -> Edges:
+        """The edges, other than bridges, with the `top` highest losses."""
         edges = np.flatnonzero(~self.bridge)
-        if count < len(edges):
-            edges = edges[np.argpartition(-losses.loss[edges], count)[:count]]
-        return edges[np.argsort(-losses.loss[edges], kind="stable")]
+        if self.top < len(edges):
+            edges = edges[np.argpartition(-losses.loss[edges], self.top)[: self.top]]
+        return edges
 
     def _tails(self, pattern: Pattern, shift: float, edges: Edges) -> dict[str, Floats]:
         """The edges' tails at about this shift, and their rounding errors."""
         factor = factorise_near(self.graph, pattern, shift, 0.1 * (self.poles.lambda2 - shift))
         source, target, weight = self._links(edges)
-        whole, x = -weight * factor.resistances()[edges], self.poles.distance(factor.shift)
-        known, steepness = (
+        resistances, x = factor.resistances(), self.poles.distance(factor.shift)
+        whole = -weight * resistances[edges]
+        known, slope = (
             -weight * self.poles.known_sum(source, target, factor.shift, power) for power in (1, 2)
         )
-        steepness = steepness * self.poles.lambda2 + abs(whole - known) / x
-        # Errors of the elimination, of the poles' positions and of the eigenvectors, each several times the
-        # most that was seen beside dense solutions.
-        noise = 1e-15 * (10 + factor.growth**2) * abs(whole) + 3e-15 * (10 + factor.growth) * steepness
-        peak = self.poles.lambda2 / (self.poles.lambda2 - factor.shift)
-        noise += 3 * TOLERANCE * np.sqrt(known * max(known.max(), peak / len(self.bridge)))
+        slope *= self.poles.lambda2
+        # Each term is several times the largest error that was seen beside dense solutions.
+        noise = 1e-15 * (10 + factor.growth**2) * abs(whole)
+        noise += 3e-15 * (10 + factor.growth) * (slope + abs(whole - known) / x)
+        if factor.growth > 2e4:
+            # Growth at a hub is mostly harmless. The same sums with other roundings show whether it is.
+            scaled = replace(self.graph, circuit_weight=self.graph.circuit_weight * 0.7391)
+            again = factorise(scaled, pattern, factor.shift * 0.7391).resistances() * 0.7391
+            noise = np.minimum(noise, (1e-14 + 100 * abs(again / resistances - 1).max()) * abs(whole))
+        peak = self.poles.lambda2 / (self.poles.lambda2 - factor.shift) / len(self.bridge)
+        noise += 3e-14 * slope + 3 * TOLERANCE * np.sqrt(
+            known * max(known.max(), peak)
+        )  # from the eigenpairs
         return {"x": x, "tail": whole - known, "noise": noise}
 
     def _bracket_by_shifts(
@@ -217,16 +237,17 @@ class LossProblem:
             if len(edges) * self._refinement_cost <= shift_cost or len(x) == _MOST_SHIFTS:
                 return
             # Next comes the root that is furthest from the shifts so far, but not needlessly near the pole λ₂.
-            roots = base + np.clip(losses.loss[edges] / lambda2, np.clip(base / 30, 1e-6, 0.03), 1)
+            roots = base + np.clip(losses.loss[edges] / lambda2, np.clip(base / 30, AIM, 0.03), 1)
             room = abs(roots[:, None] - np.append(x, tried)).min(axis=1) / np.minimum(roots, 1)
-            if room.max() < 0.01:
+            if room.max() < 1e-5:
                 return
             tried.append(roots[room.argmax()])
             sample = self._tails(pattern, lambda2 * (1 + base - tried[-1]), edges)
             x = np.append(x, sample["x"])
             tail, noise = np.column_stack([tail, sample["tail"]]), np.column_stack([noise, sample["noise"]])
 
-    def _bracket_by_probes(self, sums: Floats, edges: Edges, losses: Losses) -> None:
+    def _bracket_by_probes(self, sums: Floats, edges: Edges, losses: Losses) -> Floats:
+        """Fill in the losses, and return a pessimistic guess of each to rank them by."""
         links = self._links(edges)
         tails = probes.tail_bounds(self._operator, self.poles, sums)
         least, likely, most = (-links[2] * tail[edges] for tail in tails)
@@ -238,6 +259,9 @@ class LossProblem:
             np.where(guess[1] < self.poles.lambda2, guess[1], guess[0]), low, high
         )
         losses.error[edges] = np.maximum(high - loss, loss - low)
+        likely += (most - likely) / 4
+        guess = self.poles.bracket(*links, np.column_stack([x, likely, likely])[:, None])[1]
+        return guess * np.maximum(likely, 1)
 
     def _loss_by_deletion(self, edge: int) -> float:
         graph = self.graph

@@ -41,7 +41,7 @@ def probe_sums(operator: Operator, poles: Poles, count: int, random: np.random.G
         normal = random.standard_normal((graph.n_nodes, LANES))
         solved, residual, plain = np.zeros_like(normal), normal * root, normal / root
         # Each single eigenvector's share of the probe must be resolved, not just the bulk.
-        if not operator.descend(solved, residual, shift, known, 0.03 * root.min(), MAX_STEPS):
+        if not operator.descend(solved, residual, shift, known, 0.03 * root.min(), MAX_STEPS)[0]:
             raise ConvergenceError("conjugate gradients did not converge on a probe of the losses")
         project_out(known, solved[None])
         operator.multiply(solved, shift, images[0])

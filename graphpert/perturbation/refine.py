@@ -26,7 +26,7 @@ PAIRS = MOST_SUGGESTED + 1
 
 _MOST_PAIRS = 300
 _ROUNDS = 14
-_STEPS = 500
+_STEPS = 300
 
 
 def find_poles(search: EigenSearch) -> Poles:
@@ -73,21 +73,26 @@ def exact_changes(
 
 
 def refine(
-    operator: Operator, poles: Poles, source: Indices, target: Indices, weight: Floats
+    operator: Operator, poles: Poles, source: Indices, target: Indices, weight: Floats, steps: float = np.inf
 ) -> tuple[Floats, Floats]:
-    """Each link's |Δλ₂| and its error."""
-    known, result = to_block(poles.vectors[:, 1:]), np.empty((2, len(source)))
+    """Each link's |Δλ₂| and its error, which is infinite for the links left when `steps` are used up."""
+    known, result = to_block(poles.vectors[:, 1:]), np.full((2, len(source)), np.inf)
     for start in range(0, len(source), LANES):
         links = np.minimum(np.arange(start, start + LANES), len(source) - 1)
-        result[:, links] = _refine_quad(operator, poles, known, source[links], target[links], weight[links])
-    if not np.isfinite(result).all():
-        raise ConvergenceError("the solve for a link's exact change of λ₂ broke down")
+        change, error, taken = _refine_quad(
+            operator, poles, known, source[links], target[links], weight[links]
+        )
+        if not np.isfinite(error).all():
+            raise ConvergenceError("the solve for a link's exact change of λ₂ broke down")
+        result[:, links] = change, error
+        if (steps := steps - taken) < 0:
+            break
     return result[0], result[1]
 
 
 def _refine_quad(
     operator: Operator, poles: Poles, known: Floats, source: Indices, target: Indices, weight: Floats
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, int]:
     """Solve (L − σI)x = b off the known pairs, ever more closely and with σ ever nearer the root.
 
     With the residual r and the gap g = floor − σ, the tail at σ exceeds |w|·(bᵀx + xᵀr) by at most |w|·‖r‖²/g,
@@ -98,13 +103,16 @@ def _refine_quad(
     right[source, lanes], right[target, lanes] = 1, -1
     project_out(known, right[None])
     change, low, high = np.zeros(LANES), np.zeros(LANES), np.full(LANES, np.inf)
-    goal, error = np.full(LANES, 0.1), np.full(LANES, np.inf)
+    goal, error, taken = np.full(LANES, 0.1), np.full(LANES, np.inf), 0
     for _ in range(_ROUNDS):
         gap = np.maximum(poles.floor - lambda2 - np.sign(weight) * change, 1e-6 * lambda2)
         shift = poles.floor - gap
-        operator.multiply(x, shift, residual)
-        np.subtract(right, residual, out=residual)
-        operator.descend(x, residual, shift, known, goal, _STEPS)
+        energy = operator.multiply(x, shift, residual)
+        best = np.divide(x[source, lanes] - x[target, lanes], energy, out=np.ones(LANES), where=energy > 0)
+        x *= best  # the best multiple of the last solution, now that the shift has moved
+        residual *= -best
+        residual += right
+        taken += operator.descend(x, residual, shift, known, goal, _STEPS)[1]
         # The product's energy is a sum of squares, and so accurate where the updated residual has drifted.
         tail = size * (2 * (x[source, lanes] - x[target, lanes]) - operator.multiply(x, shift, residual))
         np.subtract(right, residual, out=residual)
@@ -125,4 +133,4 @@ def _refine_quad(
         # The error goes with the square of the residual, once the tail is known to be below 1.
         progress = np.clip(0.5 * np.sqrt(AIM * lambda2 / (error + 1e-30 * lambda2)), 0.03, 0.5)
         goal = np.where(error <= AIM * lambda2, np.inf, np.maximum(miss * progress, 1e-15))
-    return change, error
+    return change, error, taken

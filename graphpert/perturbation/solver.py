@@ -108,7 +108,7 @@ class LaplacianSolver:
         for x, residual in zip(solutions, residuals, strict=True):
             goal = tolerance * np.sqrt(np.einsum("ij,ij->j", residual, residual))
             project_out(basis, residual[None])
-            if not self.operator.descend(x, residual, shift, basis, goal, MAX_STEPS):
+            if not self.operator.descend(x, residual, shift, basis, goal, MAX_STEPS)[0]:
                 raise ConvergenceError(f"conjugate gradients did not reach a residual of {tolerance:g}")
         return _shaped_like(right, solutions)
 
@@ -127,7 +127,7 @@ class LaplacianSolver:
         x, residual = np.zeros((2, self.graph.n_nodes, LANES))
         randomise(residual, np.random.default_rng(0))
         goal = tolerance * math.sqrt(len(x) / 12)
-        return self.plain.descend(x, residual, 0.0, x[None][:0], goal, steps)
+        return self.plain.descend(x, residual, 0.0, x[None][:0], goal, steps)[0]
 
 
 def _centre(block: Floats) -> Floats:

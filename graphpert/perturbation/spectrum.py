@@ -61,20 +61,29 @@ def spectrum(graph: Any, k: int = 8) -> Spectrum:
 
 
 def lowest_eigenpairs(
-    graph: Graph, k: int, *, whole: bool = True, solver: LaplacianSolver | None = None
+    graph: Graph,
+    k: int,
+    *,
+    whole: bool = True,
+    room: int | None = None,
+    solver: LaplacianSolver | None = None,
 ) -> Spectrum:
     """The `k` lowest eigenpairs of a connected graph, λ₁ = 0 included, or all if it has fewer.
 
     With `whole`, further pairs follow until the eigenspace of λ_k is complete, and InputError is raised if
-    it is too large to hold. `solver` shares a factor that the caller needs anyway.
+    it is too large to hold. With `room`, at most so many follow instead. `solver` shares a factor that the caller needs anyway.
     """
     k = min(k, graph.n_nodes)
     moderate, scale = rescaled(graph)
     search = EigenSearch(moderate, solver if moderate is graph else None)
     search.find(k)
     if whole:
-        search.require_complete(k)
-        k = np.count_nonzero(search.values <= search.values[k - 1] * (1 + EQUAL))
+        if room is None:
+            search.require_complete(k)
+        else:
+            search.complete(k, room)
+        known = np.count_nonzero(search.values <= search.values[k - 1] * (1 + EQUAL))
+        k = known if room is None else min(known, k + room)
     vectors = np.ascontiguousarray(search.vectors[:, :k])
     negligible = 1e-4 * graph.n_nodes**-0.5
     leading = [u[0] if abs(u[0]) > negligible else u[np.argmax(abs(u) > negligible)] for u in vectors.T]

@@ -129,8 +129,8 @@ def project_out(basis: Floats, block: Floats) -> Floats:
 def orthonormalise(space: Floats, old: int, random: np.random.Generator, slack: float = 1) -> Floats:
     """Make all of `space` orthonormal, as its first `old` quads are. Return B: the rest's new part was rest·B.
 
-    Columns with nothing new are replaced by random ones that sum to 0, so the rank is kept. The old columns' rounding errors
-    grow by at most the factor `slack`.
+    Columns with nothing new are replaced by random ones that sum to 0, so the rank is kept. The old columns'
+    rounding errors grow by at most the factor `slack`.
     """
     basis, block, size = space[:old], space[old:], LANES * old
     factor, strikes = np.eye(LANES * len(block)), np.zeros(LANES * len(block))

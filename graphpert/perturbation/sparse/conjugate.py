@@ -45,22 +45,25 @@ class Operator:
         known: Floats,
         goal: Floats | float,
         steps: int,
-    ) -> bool:
-        """Improve `x` and its `residual` in place, until each lane's norm is at most `goal`. Say whether it is.
+    ) -> tuple[bool, int]:
+        """Improve `x` and its `residual` in place, until each lane's norm is at most `goal`.
 
         All happens orthogonally to the constants and to the block `known`, which must hold the eigenvectors
-        of any eigenvalues below the shift. A lane stops where that proves false.
+        of any eigenvalues below the shift. A lane stops where that proves false. Returns whether
+        all met the goal, and the steps taken.
         """
         n = len(x)
         inverse = 1 / np.maximum(self.degree - np.min(shift), self.degree / 4)
         work, direction = np.zeros((2, n, LANES))
         rates, previous = np.zeros((2, LANES)), np.full(LANES, np.inf)
-        definite = np.ones(LANES, bool)
+        definite, stale = np.ones(LANES, bool), np.full(LANES, np.inf)
         for step in range(steps + 1):
-            if step % 16 == 0:  # rounding errors that the iteration cannot see would stall it
-                project_out(known, residual[None])
-                rates[1] = np.ones(n) @ residual / n
             squares, product, total = _advance(x, residual, direction, work, rates, inverse)
+            if (squares < stale).any():  # errors that the iteration cannot see would soon be all that is left
+                project_out(known, residual[None])
+                rates[0], rates[1] = 0, np.ones(n) @ residual / n
+                squares, product, total = _advance(x, residual, direction, work, rates, inverse)
+                stale = squares * 1e-6
             met = squares <= goal * goal
             if step == steps or not (active := definite & ~met).any():
                 break
@@ -76,7 +79,7 @@ class Operator:
             rates[:] = 0
             np.divide(product, curvature, out=rates[0], where=active)
             previous = np.where(active, product, np.inf)
-        return bool(met.all())
+        return bool(met.all()), step
 
 
 @kernel(reorder=True)

@@ -12,14 +12,13 @@ import numpy as np
 from graphpert.engine.cache import per_worker
 from graphpert.engine.study import Arrays, Step
 from graphpert.graph.core import Floats, Graph
-from graphpert.perturbation.losses import SAMPLES, Losses, LossProblem
+from graphpert.perturbation.losses import REFINEMENTS, SAMPLES, Losses, LossProblem
 from graphpert.perturbation.scores import Layout, Network, Options
 from graphpert.perturbation.search import DENSE_NODES
 from graphpert.perturbation.secular import Poles
 from graphpert.studies.graphs import GraphSource, graph_of
 from graphpert.studies.inputs import NodeFile
 
-_REFINEMENTS = 8
 _SECONDS = 0.05  # the sizes are unknown here, so the workload carries the estimate
 
 
@@ -31,7 +30,7 @@ def scoring_steps(source: GraphSource, options: Options) -> dict[str, Step]:
     samples = tuple(Step("loss-sample", _sample, (*shared, part), _SECONDS) for part in range(SAMPLES))
     brackets = Step("loss-brackets", _bracket, (*shared, samples), _SECONDS)
     refined = tuple(
-        Step("loss-refined", _refine, (*shared, brackets, part), _SECONDS) for part in range(_REFINEMENTS)
+        Step("loss-refined", _refine, (*shared, brackets, part), _SECONDS) for part in range(REFINEMENTS)
     )
     return {"first_order": first, "losses": Step("losses", _finish, (*shared, brackets, refined), _SECONDS)}
 
@@ -74,17 +73,12 @@ def _sample(source: GraphSource, top: int, first: Arrays, part: int) -> Arrays:
 def _bracket(source: GraphSource, top: int, first: Arrays, samples: tuple[Arrays, ...]) -> Arrays:
     if not first:
         return {}
-    problem = _problem(source, top, first)
-    losses = problem.bracket(samples)
-    return vars(losses) | {"queue": problem.queue(losses)}
+    losses, queue = _problem(source, top, first).bracket(samples)
+    return vars(losses) | {"queue": queue}
 
 
 def _refine(source: GraphSource, top: int, first: Arrays, brackets: Arrays, part: int) -> Arrays:
-    if not first:
-        return {}
-    problem = _problem(source, top, first)
-    edges = problem.share(brackets["queue"], part, _REFINEMENTS)
-    return vars(problem.refine(edges)) | {"edges": edges}
+    return vars(_problem(source, top, first).refine(brackets["queue"], part)) if first else {}
 
 
 def _finish(
@@ -93,7 +87,7 @@ def _finish(
     if not first:
         return {}
     problem = _problem(source, top, first)
-    losses = problem.finish(_losses(brackets), [(part["edges"], _losses(part)) for part in refined])
+    losses = problem.finish(_losses(brackets), brackets["queue"], [_losses(part) for part in refined])
     return _largest(graph_of(source)).loss_columns(losses, problem.poles.lambda2)
 
 
