@@ -227,8 +227,8 @@ CASES = [
     _study("n = 1,000, 8,000 replicates", 8000, {BLAS: 4, IGRAPH: 4}, 25, n=1000),
     _study("n = 3,000, mean degree 5, 15,000 replicates", 15_000, {IGRAPH: 50}, 20, n=3000, **SPARSE),
     _study(
-        "n = 4,000, kidney-egg, mean degree 12, 10,000 replicates",
-        10_000,
+        "n = 4,000, kidney-egg, mean degree 12, 20,000 replicates",
+        20_000,
         {"igraph block model": 40},
         20,
         n=4000,

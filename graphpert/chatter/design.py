@@ -159,9 +159,10 @@ class Design:
         # A constant statistic acts as one whose noise is far below any difference that matters.
         scale = np.abs(weights).max(axis=1) + self.means.max(axis=0) @ np.abs(weights).T
         deviation = np.maximum(np.sqrt(variance), 1e-11 * scale + _TINY)
-        # The third moment is estimated as Σ wᵢ·Cov(Nᵢ, T)²/E Nᵢ, which is exact for Poisson counts.
-        unit = deviation[..., None]
-        skews = weights / unit * (covariances / unit) ** 2 / np.maximum(self.means, _TINY)[:, None]
+        # The third cumulant is taken as Σ wᵢ·Cᵢ·(2Cᵢ/E Nᵢ − wᵢ) with Cᵢ = Cov(Nᵢ, T), which is exact for Poisson,
+        # multinomial and negative multinomial counts.
+        weights, covariances = weights / deviation[..., None], covariances / deviation[..., None]
+        skews = weights * covariances * (2 * covariances / np.maximum(self.means, _TINY)[:, None] - weights)
         if self.history:
             power = _standardised_power(mean[1] - mean[0], deviation, self.alpha, self.history)
         else:
@@ -186,7 +187,7 @@ class Design:
         blends = signal / np.maximum(np.vstack([usual, extreme]), 1e-9) @ fusions
         widest = fusions[0] * np.copysign(1, (fusions[0] @ basis).sum())
         equal = np.ones(len(basis)) if self._theories[0].is_small else np.eye(len(basis))[0]
-        mixes = np.vstack([likelihood if signal.any() else equal, equal, widest, blends])
+        mixes = np.vstack([likelihood, equal, widest, blends] if signal.any() else [equal, widest])
         mixes /= np.maximum(np.abs(mixes @ basis).max(axis=1, keepdims=True), _TINY)
         candidates = mixes @ basis
         predicted = self._predict(candidates, mixes @ covariances)

@@ -76,6 +76,8 @@ def _visit(edges: Edges, start: Integers, n_colors: int, q: int, table: Words) -
     for u in range(n):
         _gather_rim(edges, start, u, spoke, rim, rim_start)
         first, degree = start[u], start[u + 1] - start[u]
+        if rim_start[degree] == 0:
+            continue
         for i in range(degree):
             marks[i] = -1
         for i in range(degree):

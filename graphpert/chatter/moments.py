@@ -6,10 +6,12 @@ distributions into other Dirichlet distributions. So each covariance is a short 
 """
 
 import functools
+import itertools
 import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphpert.chatter.cliques import triangle_class_of_colors
 from graphpert.chatter.models import ChatterModel
@@ -159,10 +161,10 @@ class _Cliques:
         return (self.expected * change).sum(axis=1)
 
 
-def _placements(ordinary: int, chatterers: int, q: int) -> tuple[np.ndarray, Floats, Floats]:
+def _placements(ordinary: int, chatterers: int, q: int) -> tuple[NDArray[np.int64], Floats, Floats]:
     """The groups that q vertices can have, the number of cliques that each stands for, and who is left."""
     found = []
-    for groups in np.ndindex((2,) * q):
+    for groups in itertools.product((0, 1), repeat=q):
         inside = sum(groups)
         if ways := math.perm(ordinary, q - inside) * math.perm(chatterers, inside):
             found.append((groups, ways / math.factorial(q), (ordinary - q + inside, chatterers - inside)))

@@ -53,7 +53,7 @@ def store_state(generators: Generators, state: Any) -> None:
 
 @kernel(inline=True)
 def next_uniforms(state: Any) -> Any:
-    """Numbers strictly between 0 and 1, and the next state. Small ones keep 31 bits of resolution."""
+    """Numbers strictly between 0 and 1, and the next state. Small ones keep 30 bits of resolution."""
     a, b, c, d = state
     mixed, c, d = a + d, c ^ a, d ^ b
     values = convert(view((mixed << 23 | mixed >> 41) + a, np.int32) >> 1 | 1, np.float32) * 2.0**-31

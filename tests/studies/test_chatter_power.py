@@ -162,7 +162,7 @@ def test_the_answer_and_figures_follow_the_grid(tmp_path):
     answer = done.answer()
     assert "size fusion with best weights" in answer.headline
     assert "reaches power 0.7 is 12" in answer.headline
-    assert [plot.name for plot in done.figures()] == ["power", "roc", "weights"]
+    assert [plot.name for plot in done.figures()] == ["power", "power-alpha", "roc", "weights"]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from graphpert.report.plots import Plot
 
 Row = dict[str, Any]
+Cells = list[tuple[Cell[PowerParams], list[Row]]]
 
 _USUAL_POWER = 0.8
+_FEWEST_FALSE_ALARMS = 10
 _NAMES = {
     "size": "size fusion",
     "triangles": "triangle fusion",
@@ -48,7 +50,7 @@ def _power(row: Row) -> str:
     return f"{row['power']:.3f} ± {max(row['power_se'], 0.001):.3f}"
 
 
-def _by_cell(run: "Run", *columns: str) -> list[tuple[Cell[PowerParams], list[Row]]]:
+def _by_cell(run: "Run", *columns: str) -> Cells:
     """Each cell with its rows of the summary. Cells that differ only in how they reduce share an id."""
     names = dict.fromkeys(["statistic", "weights", "power", "power_se", *columns])
     rows, found = iter(run.summary.select(list(names)).to_pylist()), []
@@ -57,7 +59,7 @@ def _by_cell(run: "Run", *columns: str) -> list[tuple[Cell[PowerParams], list[Ro
     return found
 
 
-def _featured(cells: list[tuple[Cell[PowerParams], list[Row]]]) -> int:
+def _featured(cells: Cells) -> int:
     """The cell where the tests differ visibly: its strongest is nearest the usual target."""
     return int(np.argmin([abs(max(row["power"] for row in rows) - _USUAL_POWER) for _, rows in cells]))
 
@@ -99,24 +101,31 @@ def answer(run: "Run") -> Answer:
         notes.append(
             "Best weights and approximate power come from exact moments, and from none of the replicates."
         )
+    alpha, units = min(each.params.alpha for each, _ in cells), min(run.planned_units.values())
+    if alpha * units < _FEWEST_FALSE_ALARMS:
+        notes.append(
+            f"{units:,} null replicates place the critical value of level {alpha:g} too roughly, which understates "
+            f"power. Use at least {math.ceil(_FEWEST_FALSE_ALARMS / alpha):,}."
+        )
     return Answer(headline, tables, notes)
 
 
-def _smallest_m(
-    cells: list[tuple[Cell[PowerParams], list[Row]]], featured: Cell[PowerParams]
-) -> tuple[str, pa.Table]:
-    """Among the cells that differ from the featured one only in m: the first to reach the target power."""
+def _besides(key: str, cell: Cell[PowerParams]) -> Row:
+    return {name: value for name, value in cell.varying.items() if name != key}
 
-    def others(cell: Cell[PowerParams]) -> dict[str, Any]:
-        return {key: value for key, value in cell.varying.items() if key != "m"}
 
+def _along(key: str, cells: Cells, featured: Cell[PowerParams]) -> Cells:
+    """The cells that differ from the featured one only in this parameter."""
+    return [(cell, rows) for cell, rows in cells if _besides(key, cell) == _besides(key, featured)]
+
+
+def _smallest_m(cells: Cells, featured: Cell[PowerParams]) -> tuple[str, pa.Table]:
     target, by_test = featured.params.target_power or _USUAL_POWER, defaultdict(list)
-    for cell, rows in cells:
-        if others(cell) == others(featured):
-            for row in rows:
-                by_test[_test(row)].append(row | {"m": cell.params.m})
+    for cell, rows in _along("m", cells, featured):
+        for row in rows:
+            by_test[_test(row)].append(row | {"m": cell.params.m})
     table = [
-        others(featured)
+        _besides("m", featured)
         | {
             "statistic": statistic,
             "weights": weights,
@@ -134,22 +143,44 @@ def _smallest_m(
 
 
 def figures(run: "Run") -> Iterator["Plot"]:
-    from graphpert.report.plots import new_plot, sweep
-
     cells = _by_cell(run, "angle")
     place = _featured(cells)
     cell, rows = cells[place]
-    labels = pa.array([_label(row) for _, each in cells for row in each])
-    caption = "Each test's chance of detecting the chatter, with two standard errors either side."
-    plot, axes = new_plot("power", caption, ylabel="power")
-    along = sweep(axes, run.summary.append_column("test", labels), "power", run.varying, by=["test"])
-    axes.set(**{"ylim" if along else "xlim": (0, 1.02)})
-    yield plot
-
-    where = f" Here {describe(cell.varying)}." if cell.varying else ""
+    lines = sorted(((key, _along(key, cells, cell)) for key in cell.varying), key=lambda line: -len(line[1]))
+    lines = [(key, line) for key, line in lines[:3] if len(line) > 1]
+    for number, (key, line) in enumerate(lines):
+        yield _power_plot(f"power-{key}" if number else "power", line, _besides(key, cell))
+    if not lines:
+        yield _power_plot("power", cells, {})
+    where = _where(cell.varying)
     yield _roc_plot(run, sum(len(each) for _, each in cells[:place]), rows, cell.params.alpha, where)
     if cell.params.chatter.n_colors > 1 and {"size", "triangles"} & set(cell.params.statistics):
         yield _angle_plot(run, cells, place, where)
+
+
+def _where(fixed: Mapping[str, Any]) -> str:
+    return f" Here {describe(fixed)}." if fixed else ""
+
+
+def _power_plot(name: str, cells: Cells, fixed: Row) -> "Plot":
+    from graphpert.report.plots import new_plot, sweep
+
+    varying = [key for key in cells[0][0].varying if key not in fixed]
+    rows = [
+        {key: cell.varying[key] for key in varying}
+        | {"test": _label(row), "power": row["power"], "power_se": row["power_se"]}
+        for cell, tests in cells
+        for row in tests
+    ]
+    caption = (
+        f"Each test's chance of detecting the chatter, with two standard errors either side.{_where(fixed)}"
+    )
+    plot, axes = new_plot(name, caption, ylabel="power")
+    along = sweep(axes, pa.Table.from_pylist(rows), "power", varying, by=["test"])
+    axes.set(**{"ylim" if along else "xlim": (0, 1.02)})
+    if (legend := axes.get_legend()) and len(axes.lines) > 6:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), title=legend.get_title().get_text())
+    return plot
 
 
 def _roc_plot(run: "Run", first: int, rows: list[Row], alpha: float, where: str) -> "Plot":
@@ -169,9 +200,7 @@ def _roc_plot(run: "Run", first: int, rows: list[Row], alpha: float, where: str)
     return plot
 
 
-def _angle_plot(
-    run: "Run", cells: list[tuple[Cell[PowerParams], list[Row]]], place: int, where: str
-) -> "Plot":
+def _angle_plot(run: "Run", cells: Cells, place: int, where: str) -> "Plot":
     from graphpert.report.plots import GREY, band, new_plot
 
     cell, rows = cells[place]
