@@ -139,7 +139,7 @@ class LossProblem:
         while affordable and len(queue):
             leaders = self._leaders(losses)
             edges = leaders[(self._loose(losses) & ~tried)[leaders]]
-            if done < len(queue) and np.isin(queue[max(0, done - _BATCH) : done], leaders).any():
+            if done < len(queue) and np.isin(queue[max(0, done - 2 * _BATCH) : done], leaders).any():
                 batch, done = queue[done : done + _BATCH], done + _BATCH
                 edges = np.union1d(edges, batch[~tried[batch]])
             elif not len(edges):

@@ -71,7 +71,8 @@ def lowest_eigenpairs(
     """The `k` lowest eigenpairs of a connected graph, λ₁ = 0 included, or all if it has fewer.
 
     With `whole`, further pairs follow until the eigenspace of λ_k is complete, and InputError is raised if
-    it is too large to hold. With `room`, at most so many follow instead. `solver` shares a factor that the caller needs anyway.
+    it is too large to hold. With `room`, at most so many follow instead.
+    `solver` shares a factor that the caller needs anyway.
     """
     k = min(k, graph.n_nodes)
     moderate, scale = rescaled(graph)
