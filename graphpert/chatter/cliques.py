@@ -10,12 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphpert.chatter.colored import ColoredGraph, read_colored
-from graphpert.chatter.counting import tally
+from graphpert.chatter.counting import (
+    TILE_WORDS,
+    list_triangles,
+    orient,
+    planes_are_quicker,
+    sort_edges,
+    tally,
+)
 from graphpert.chatter.enumeration import enumerate_cliques
 from graphpert.errors import InputError
+from graphpert.lanes import aligned_words
 from graphpert.limits import require_memory
 
-_MOST_COLORS_FOR_TALLY = 8
+_MOST_COLORS_TO_LIST_CLASSES = 40
 
 
 def clique_counts(graph: Any, *, q: int = 3, **options: Any) -> Counter[tuple[int, ...]]:
@@ -42,17 +50,25 @@ def clique_counts(graph: Any, *, q: int = 3, **options: Any) -> Counter[tuple[in
 
 def _count(graph: ColoredGraph, q: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The classes that occur, each as its edges' colours, and their counts."""
-    n, n_colors = graph.n_nodes, graph.n_colors
+    n_colors = graph.n_colors
     if q == 2:
         classes, counts = np.arange(n_colors)[:, None], np.bincount(graph.color, minlength=n_colors)
-    elif q == 3 and n_colors <= _MOST_COLORS_FOR_TALLY:
-        classes, counts = (
-            _edge_colors(n_colors, 3),
-            tally(n, n_colors, graph.source, graph.target, graph.color)[0],
-        )
+    elif q == 3 and n_colors <= _MOST_COLORS_TO_LIST_CLASSES:
+        classes, counts = _edge_colors(n_colors, 3), _triangles_by_class(graph)
     else:
         classes, counts = enumerate_cliques(graph, q)
     return classes[counts > 0], counts[counts > 0]
+
+
+def _triangles_by_class(graph: ColoredGraph) -> NDArray[np.int64]:
+    n, n_colors, rows = graph.n_nodes, graph.n_colors, (graph.source, graph.target, graph.color)
+    if planes_are_quicker(n, n_colors, graph.n_edges):
+        return tally(n, n_colors, *rows)[0]
+    # `tally` would also fill arrays by vertex and colour, which can outweigh a sparse graph.
+    counts, unwanted = np.zeros(math.comb(n_colors + 2, 3), np.int64), np.empty((0, 0), np.int64)
+    edges, start = sort_edges(n, orient(n, *rows)[0], graph.n_edges)
+    list_triangles(n, n_colors, edges, start, aligned_words(n * TILE_WORDS), counts, unwanted)
+    return counts
 
 
 def clique_classes(n_colors: int, q: int) -> NDArray[np.int64]:

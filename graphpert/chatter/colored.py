@@ -43,12 +43,12 @@ class ColoredGraph:
 
         Pairs get their colours as in `merge_rows`. Those without one share a last colour, named None.
         """
-        n, kept = max(len(ids), 1), source != target
-        pair = np.minimum(source, target).astype(np.int64) * n + np.maximum(source, target)
+        bits, kept = len(ids).bit_length(), source != target
+        pair = np.minimum(source, target).astype(np.int64) << bits | np.maximum(source, target)
         pair, color, mixed = merge_rows(pair[kept], color[kept], len(colors))
         if (uncolored := color < 0).any():
             color[uncolored], colors = len(colors), (*colors, None)
-        low, high = np.divmod(pair, n)
+        low, high = pair >> bits, pair & (1 << bits) - 1
         return cls(ids, tuple(colors), low.astype(np.int32), high.astype(np.int32), color, int(mixed.sum()))
 
     def __repr__(self) -> str:
@@ -75,16 +75,19 @@ def merge_rows(
     `pair` holds any numbers that are not negative. The most frequent colour wins, and a tie goes to the first.
     The colour −1 means none, and wins only where a pair has no other.
     """
-    base, distinct = n_colors + 1, None
-    if (int(pair.max(initial=0)) + 1) * base >= 2**63:  # one word cannot hold both pair and colour
+    bits, distinct = int(n_colors).bit_length(), None
+    if int(pair.max(initial=0)).bit_length() + bits > 63:  # one word cannot hold both pair and colour
         distinct, pair = np.unique(pair, return_inverse=True)
-    keys, rows = np.unique(pair * base + (n_colors - 1 - color), return_counts=True)
-    pair, earliness = np.divmod(keys, base)
-    rows[earliness == n_colors] = 0
-    first = np.flatnonzero(np.diff(pair, prepend=-1))
-    winner = np.maximum.reduceat(rows * base + earliness, first) % base
-    mixed = np.add.reduceat(rows > 0, first, dtype=np.int64) > 1
-    return pair[first] if distinct is None else distinct, (n_colors - 1 - winner).astype(np.int32), mixed
+    keys, mask = np.sort(pair << bits | (n_colors - 1 - color)), (1 << bits) - 1
+    pair, mixed = keys >> bits, np.zeros(len(keys), bool)
+    if (pair[1:] == pair[:-1]).any():
+        runs = np.flatnonzero(np.diff(keys, prepend=-1))
+        pair, earliness = pair[runs], keys[runs] & mask
+        rows = np.diff(runs, append=len(keys)) * (earliness != n_colors)
+        first = np.flatnonzero(np.diff(pair, prepend=-1))
+        pair, keys = pair[first], np.maximum.reduceat(rows << bits | earliness, first)
+        mixed = np.add.reduceat(rows > 0, first, dtype=np.int64) > 1
+    return pair if distinct is None else distinct, (n_colors - 1 - (keys & mask)).astype(np.int32), mixed
 
 
 def read_colored(source: Any, **options: Any) -> ColoredGraph:

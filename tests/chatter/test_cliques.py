@@ -52,7 +52,7 @@ def matrix_counts(n, n_colors, source, target, color):
     return list(triangles.values()), np.transpose(degrees), np.transpose(inside)
 
 
-@given(st.integers(5, 22), st.floats(0.3, 1), st.sampled_from([1, 2, 3, 12]), st.integers(0, 99))
+@given(st.integers(5, 22), st.floats(0.3, 1), st.sampled_from([1, 2, 3, 12, 90]), st.integers(0, 99))
 def test_counts_match_networkx(n, p, n_colors, seed):
     graph = nx.gnp_random_graph(n, p, seed)
     graph.add_edge(0, 1)
