@@ -44,6 +44,7 @@ from .perturbation.cuts import minimum_cut as minimum_cut
 from .perturbation.deletions import worst_deletions as worst_deletions
 from .perturbation.failures import predict_failures as predict_failures
 from .perturbation.failures import simulate_failures as simulate_failures
+from .perturbation.first_order import suggest_clusters as suggest_clusters
 from .perturbation.scores import edge_scores as edge_scores
 from .perturbation.signals.consensus import robust_clustering as robust_clustering
 from .perturbation.signals.estimators import recover_signals as recover_signals

@@ -33,8 +33,9 @@ class Plan:
 
     def units(self, cell: str) -> int:
         """The most units that the cell can need."""
-        fixed = self.workloads[cell].units
-        return fixed if fixed is not None else self.source.job.replicates or self.study.default_replicates
+        work = self.workloads[cell]
+        replicates = self.source.job.replicates or work.default_replicates or self.study.default_replicates
+        return replicates if work.units is None else work.units
 
     @cached_property
     def by_id(self) -> dict[str, Cell[Any]]:

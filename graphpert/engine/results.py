@@ -90,7 +90,9 @@ class Run:
 
     def _read_result(self, name: str) -> pa.Table:
         try:
-            return pq.ParquetFile(pa.BufferReader(self.folder.read(f"{name}.parquet"))).read()
+            with self.folder.open(f"{name}.parquet") as file:
+                # An Arrow thread that still holds a Python file aborts the interpreter at exit.
+                return pq.ParquetFile(file, pre_buffer=False).read(use_threads=False)
         except (FileNotFoundError, pa.ArrowInvalid):
             raise InputError(
                 f"{self.folder} has no readable {name}.parquet; `graphpert reduce` makes it"

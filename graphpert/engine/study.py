@@ -59,6 +59,8 @@ class Workload:
     In that case a table with a `replicate` column is cut to the replicates that the job asks for."""
     text_ids: bool = False
     """Whether node ids are strings."""
+    default_replicates: int | None = None
+    """Replaces the study's default, where that would be too many for an input of this size."""
     min_block: int = 1
     """The fewest units worth a call of `block`, where each call has a cost of its own."""
 
