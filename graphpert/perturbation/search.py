@@ -149,7 +149,9 @@ class EigenSearch:
             return found
         if self._by_polynomial:
             return chebyshev(solver.plain, self.vectors, wanted, self._tolerance, self._random)
-        return lobpcg(solver.operator, self.vectors, wanted, self._tolerance, self._random)
+        return lobpcg(
+            solver.plain, lambda: solver.operator, self.vectors, wanted, self._tolerance, self._random
+        )
 
     def _move_shift(self, estimate: float) -> None:
         if self.solver.pattern is None:

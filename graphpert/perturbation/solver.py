@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphpert.errors import ConvergenceError
-from graphpert.graph.core import Floats, Graph, Indices
+from graphpert.graph.core import Floats, Graph, Indices, for_kernel
 from graphpert.jit import kernel
 from graphpert.perturbation.sparse.blocks import centre, project_out, randomise, to_block, to_columns
 from graphpert.perturbation.sparse.conjugate import Operator
 from graphpert.perturbation.sparse.factor import Factor, factorise
 from graphpert.perturbation.sparse.ordering import Offsets, hub_degree
-from graphpert.perturbation.sparse.pattern import Pattern, analyse
+from graphpert.perturbation.sparse.pattern import Pattern, analyse, neighbour_lists
 from graphpert.perturbation.sparse.quads import LANES
 from graphpert.perturbation.sparse.sampled import approximate_factor
 
@@ -57,7 +57,13 @@ class LaplacianSolver:
     @cached_property
     def depth(self) -> int:
         """The hops in which a well-connected node reaches half of the others, avoiding hubs; n if it cannot."""
-        start, neighbour, _ = self.plain.lists
+        graph = self.graph
+        if graph.n_edges > 3 * graph.n_nodes:  # likely to need the matrix anyway
+            start, neighbour, _ = self.plain.lists
+        else:
+            start, neighbour = neighbour_lists(
+                graph.n_nodes, for_kernel(graph.source), for_kernel(graph.target)
+            )
         degree = np.diff(start)
         degree[degree > hub_degree(len(degree))] = 0
         return _median_distance(start, neighbour, degree == 0, int(degree.argmax()))

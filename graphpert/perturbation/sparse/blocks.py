@@ -157,3 +157,42 @@ def orthonormalise(space: Floats, old: int, random: np.random.Generator, slack: 
         if spectrum[0] > 1e-3 and np.vdot(removed, removed) <= slack**2:
             return factor
     raise ConvergenceError("the eigensolver's basis lost its rank")
+
+
+@kernel
+def extend_quickly(space: Floats, recent: int, diagonal: Floats, factor: Floats) -> bool:
+    """The usual Lanczos step: take from the last quad the quads from `recent` on, and then orthonormalise it.
+
+    `diagonal` gets its coefficients along the quad before it. Returns False, leaving the rest to
+    `orthonormalise`, where a Cholesky factor would be inaccurate; otherwise `factor` is that function's B.
+    """
+    old = len(space) - 1
+    size, last = LANES * old, space[old:]
+    local = gram(space[recent:old], last)
+    for row in range(len(local)):
+        for j in range(LANES):
+            diagonal[row % LANES, j], local[row, j] = local[row, j], -local[row, j]
+    _combine(space[recent:old], local.reshape(1, -1, LANES), last, True)
+    products, change = gram(space, last), np.zeros((1, size + LANES, LANES))
+    for j in range(LANES):
+        for i in range(LANES):
+            total = products[size + i, j]
+            for row in range(size):
+                total -= products[row, i] * products[row, j]
+            for row in range(min(i, j)):
+                total -= factor[row, i] * factor[row, j]
+            if i == j and not total > 1e-3 * products[size + j, j]:
+                return False
+            factor[i, j] = total / factor[i, i] if i < j else np.sqrt(total) if i == j else 0.0
+    removed = 0.0
+    for row in range(size + LANES):
+        for j in range(LANES):
+            total = -products[row, j] if row < size else 1.0 * (row - size == j)
+            for i in range(j):
+                total -= change[0, row, i] * factor[i, j]
+            change[0, row, j] = total / factor[j, j]
+            removed += change[0, row, j] ** 2 * (row < size)
+    if removed > 1:
+        return False
+    _combine(space, change, last, False)
+    return True

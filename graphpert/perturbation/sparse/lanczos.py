@@ -9,8 +9,8 @@ from graphpert.graph.core import Floats, Indices
 from graphpert.perturbation.sparse.blocks import (
     centre,
     combine,
+    extend_quickly,
     orthonormalise,
-    project_out,
     quads_for,
     randomise,
     to_block,
@@ -96,8 +96,9 @@ def lanczos(transform: Transform, known: Floats, wanted: int, random: np.random.
     for step in range(1, steps + 1):
         at, size = locked + step, LANES * step
         transform.apply(basis[at - 1], basis[at])
-        diagonal = project_out(basis[max(locked, at - 2) : at], basis[at : at + 1])[-LANES:]
-        coupling = orthonormalise(basis[: at + 1], at, random)
+        diagonal, coupling = np.empty((2, LANES, LANES))
+        if not extend_quickly(basis[: at + 1], max(locked, at - 2), diagonal, coupling):
+            coupling = orthonormalise(basis[: at + 1], at, random)
         tridiagonal[size - LANES : size, size - LANES : size] = diagonal
         tridiagonal[size : size + LANES, size - LANES : size] = coupling
         if step < steps and (step < check or not transform.tolerance):

@@ -1,5 +1,7 @@
 """The lowest eigenpairs without a factor: LOBPCG (Knyazev 2001), preconditioned by a few steps of CG."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from graphpert.graph.core import Floats
@@ -17,6 +19,7 @@ from graphpert.perturbation.sparse.lanczos import EQUAL, Found
 from graphpert.perturbation.sparse.quads import LANES
 
 _ITERATIONS = 300
+_PATIENCE = 16
 _INNER_STEPS = 7
 
 
@@ -26,9 +29,17 @@ def lobpcg_columns(wanted: int) -> int:
 
 
 def lobpcg(
-    operator: Operator, known: Floats, wanted: int, tolerance: float, random: np.random.Generator
+    operator: Operator,
+    stronger: Callable[[], Operator],
+    known: Floats,
+    wanted: int,
+    tolerance: float,
+    random: np.random.Generator,
 ) -> Found:
-    """Look for the `wanted` lowest pairs orthogonal to the columns of `known`, the first being constant."""
+    """Look for the `wanted` lowest pairs orthogonal to the columns of `known`, the first being constant.
+
+    If that takes long, `stronger` is asked for an operator with a better preconditioner.
+    """
     n, locked, width = len(known), quads_for(known.shape[1]), lobpcg_columns(wanted) // 3
     quads = width // LANES
     basis = np.empty((locked + 3 * quads, n, LANES))
@@ -40,7 +51,9 @@ def lobpcg(
 
     randomise(space[:quads], random)
     kept, fresh, reduced = 0, quads, np.zeros((0, 0))
-    for _ in range(_ITERATIONS):
+    for iteration in range(_ITERATIONS):
+        if iteration == _PATIENCE:
+            operator = stronger()
         new = space[kept : kept + fresh]
         orthonormalise(basis[: locked + kept + fresh], locked + kept, random, slack=30)
         for quad, product in zip(new, products, strict=False):
