@@ -128,24 +128,25 @@ def _maximum_flow(graph: Graph, source: int, target: int) -> tuple[Floats, Mask]
     SciPy solves in integers. So each round solves for the remaining capacities rounded down, on a scale set by
     what the last cut could still carry, until that is nothing or negligible.
     """
-    n, weight = graph.n_nodes, graph.weight
-    tail, head = np.concatenate((graph.source, graph.target)), np.concatenate((graph.target, graph.source))
-    spare, flow = np.tile(weight, 2), np.zeros(graph.n_edges)
-    room = min(spare[tail == source].sum(), spare[head == target].sum())
+    adjacency = graph.adjacency
+    start, head, weight = adjacency.indptr, adjacency.indices, adjacency.data
+    spare, flow, degree = weight.copy(), np.zeros(len(weight)), np.diff(start)
+    room = min(weight[start[end] : start[end + 1]].sum() for end in (source, target))
     for _ in range(_FLOW_ROUNDS):
         unit = np.ldexp(1.0, np.frexp(room)[1] - _FLOW_BITS)
         capacity = (np.minimum(spare, unit * (2**_FLOW_BITS + 1)) / unit).astype(np.int32)
-        network = sp.csr_array((capacity, (tail, head)), shape=(n, n))
-        solution = maximum_flow(network, source, target).flow
-        sent = solution[tail, head] if len(tail) else capacity
+        # The solution has the same entries in the same order, because every arc has its reverse, zeros included.
+        sent = maximum_flow(sp.csr_array((capacity, head, start), adjacency.shape), source, target).flow.data
         spare -= sent * unit
-        flow += sent[: graph.n_edges] * unit
-        inside = np.zeros(n, bool)
-        inside[breadth_first_order(network > solution, source, return_predecessors=False)] = True
-        leaving = inside[tail] & ~inside[head]
+        flow += sent * unit
+        residual = sp.csr_array(((capacity > sent) * 1.0, head.copy(), start.copy()), adjacency.shape)
+        residual.eliminate_zeros()
+        inside = np.zeros(graph.n_nodes, bool)
+        inside[breadth_first_order(residual, source, return_predecessors=False)] = True
+        leaving = np.repeat(inside, degree) & ~inside[head]
         room = spare[leaving].sum()
-        if room <= _FLOW_TOLERANCE * np.tile(weight, 2)[leaving].sum():
-            return flow, inside
+        if room <= _FLOW_TOLERANCE * weight[leaving].sum():
+            return flow[np.repeat(np.arange(graph.n_nodes), degree) < head], inside
     raise ConvergenceError("the maximum flow did not reach its cut's capacity")
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphpert.graph.core import Floats, Graph
-from graphpert.perturbation.spectrum import Spectrum, eigenspace_starts, spectrum
+from graphpert.perturbation.spectrum import Spectrum, eigenspace_starts, lowest_eigenpairs, spectrum
 
 TIE_ROOM = 32
 """Where a tie may be broken at will, an eigenspace is followed for at most this many further pairs."""
@@ -11,6 +11,8 @@ TIE_ROOM = 32
 
 def whole_spectrum(graph: Graph, k: int, *, room: int | None = None) -> Spectrum:
     """The `k` lowest eigenpairs, and further ones, up to `room` of them, until λ_k's eigenspace is whole."""
+    if graph.n_edges and not graph.component.any():
+        return lowest_eigenpairs(graph, k, room=room)
     k = min(k, graph.n_nodes)
     most = graph.n_nodes if room is None else min(k + room, graph.n_nodes)
     count = min(max(k, int(graph.component.max()) + 1) + 1, most)

@@ -73,7 +73,9 @@ def _gains(run: "Run") -> Iterator[Plot]:
     for name, table in parts.items():
         subject = "each robust estimator" if len(parts) == 1 else f"the robust {name.removesuffix('_gain')}"
         caption = f"The share of the nominal error that {subject} saves, with two standard errors."
-        plot, axes = new_plot(name, caption, ylabel="Gain: 1 − robust error / nominal error")
+        plot, axes = new_plot(
+            name, caption, ylabel=f"{name.replace('_', ' ').capitalize()}: 1 − robust / nominal error"
+        )
         curves = sweep(axes, table, "gain", run.varying, by=["estimator"] if len(parts) == 1 else [])
         (axes.axhline if curves else axes.axvline)(0, color=BLACK, linewidth=0.6)
         yield plot

@@ -36,7 +36,7 @@ class SignalRecovery(Study[SignalParams]):
 # What does allowing for link failures gain in filtering, recovering, tracking and clustering?
 kind = "signal-recovery"
 seed = 1
-replicates = 30
+replicates = 20
 
 [params]
 graph = { model = "grid", rows = 6, columns = 10 }  # or a file: graph = "links.csv"
