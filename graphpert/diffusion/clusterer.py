@@ -169,6 +169,7 @@ class LocalClusterer:
         if isinstance(nodes, tuple):  # it may be one node, as in NetworkX's grids
             with contextlib.suppress(InputError):
                 return find_nodes(ids, [nodes])
+        nodes = nodes.tolist() if isinstance(nodes, np.ndarray) else nodes
         several = isinstance(nodes, Iterable) and not isinstance(nodes, str | bytes)
         if not (wanted := list(nodes) if several else [nodes]):
             raise InputError("give at least one node")
@@ -227,7 +228,7 @@ class Finder:
         elif self.recipe == "paper":
             assert target is not None
             mean_degree = len(basin.network.neighbour) / self.graph.n_nodes
-            volume = target.amount * (mean_degree if target.in_nodes else 1)
+            volume = min(target.amount * (mean_degree if target.in_nodes else 1), basin.capacity.sum())
             found = recipes.paper_recipe(basin, weighting, seeds, volume, self._reweighted_total)
         else:
             search = Search(basin, weighting, self._steered, seeds)

@@ -13,7 +13,7 @@ from graphpert.jit import kernel
 
 SOLVED, OUT_OF_SPACE, ILL_CONDITIONED = range(3)
 
-_PATIENCE = 3000
+_PATIENCE = 15_000
 """The work, in iterations on the present support, beyond which elimination is the quicker route."""
 _ROUNDING = 2.0**-52
 

@@ -16,7 +16,7 @@ GAMMA, PULL = 1.0, 2.0
 """The weighting of prepared attributes, which are unit vectors."""
 
 FIRST_VOLUME, LAST_VOLUME = 32.0, 400_000.0
-"""The range of volumes that a search without a hint tries."""
+"""The range of volumes that a search without a hint tries. Without prepared attributes it ends at a quarter."""
 
 _GROWTH = 2.5
 _MASS_PER_VOLUME = 2.25
@@ -29,6 +29,8 @@ _NEIGHBOURS = 0.375
 _REPULSION = 0.3
 """How far the centre moves away from the candidates that were left out."""
 
+_CONVINCING = 0.25
+"""A quality that a cluster of most of the graph is unlikely to beat."""
 _CLEAR_FALL = 0.2
 """A loss of quality that ends the search."""
 _CLEAR_CONTRAST = 0.6
@@ -49,7 +51,8 @@ class Target:
 
     def count(self, degree: NDArray[np.int64]) -> int:
         """The length of the prefix that comes nearest."""
-        return 1 + int(np.abs(self.measure(degree) - self.amount).argmin())
+        measure = self.measure(degree)
+        return 1 + int(np.abs(measure - min(self.amount, measure[-1])).argmin())
 
     def prefix(self, support: Support, order: Order) -> Order:
         """The prefix that comes nearest, and has all the sources."""
@@ -105,9 +108,10 @@ class Search:
     def without_hint(self) -> Found:
         """The best prefix of the rankings at a series of volumes, up to the first that settles the matter."""
         volume = max(FIRST_VOLUME, self._seed_volume)
-        last = min(LAST_VOLUME, len(self._basin.network.neighbour) / 3, self._most.sum())
+        last = min(LAST_VOLUME / (4 if self._points is None else 1), self._most.sum())
+        most_of_the_graph = len(self._basin.network.neighbour) / 3
         best = self._best_at(volume, 0, -np.inf)
-        while not best.final and volume < last:
+        while not best.final and volume < last and (volume < most_of_the_graph or best.quality < _CONVINCING):
             volume *= _GROWTH
             latest = self._best_at(volume, volume / 3, best.quality)
             if latest.final or latest.quality > best.quality:

@@ -150,6 +150,14 @@ def test_a_clique_in_a_ring_of_cliques():
     assert sorted(gp.LocalClusterer(nx.ring_of_cliques(100, 6)).cluster(14).nodes) == list(range(12, 18))
 
 
+def test_a_cluster_may_be_most_of_the_graph():
+    network = nx.disjoint_union(nx.complete_graph(30), nx.complete_graph(10))
+    network.add_edge(0, 30)
+    clusterer = gp.LocalClusterer(network)
+    assert sorted(clusterer.cluster(5).nodes) == list(range(30))
+    assert clusterer.cluster(5, volume=1e300).size == 40
+
+
 def test_football_conferences(data):
     football = gp.read_graph(data / "networks" / "football.gml")
     graph = gp.Graph.from_circuits(115, football.source, football.target)

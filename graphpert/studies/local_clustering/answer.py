@@ -37,7 +37,7 @@ def answer(run: "Run") -> Answer:
     if any(row["eta"] is not None for row in own):
         measures = ["f1", "f1_se", "false_positives", "false_positives_se", "eta", "false_positive_bound"]
     tables = {}
-    if len(totals) > 1 or own[0]["clusters"] > 1:
+    if len(totals) > 1 or own[0]["clusters"] > (1 if scored else 10):
         tables["Mean over the seeds"] = totals.select([*run.varying, "method", *measures])
     if len(own) > 1:
         return Answer(_across_cells(run, own, scored), tables, _notes(run, own))

@@ -185,10 +185,10 @@ class Methods:
             nodes = np.arange(graph.n_nodes)
         else:
             members = outcomes[0].nodes
-            around, links = np.unique(graph.adjacency[members].indices, return_counts=True)
+            shown = members[: 2 * _PICTURED_NODES // 3]
+            around, links = np.unique(graph.adjacency[shown].indices, return_counts=True)
             outside = ~np.isin(around, members)
             nearest = around[outside][np.argsort(-links[outside], kind="stable")]
-            shown = members[: 2 * _PICTURED_NODES // 3]
             nodes = np.concatenate((shown, nearest[: min(max(len(shown), 100), _PICTURED_NODES // 3)]))
         among = graph.adjacency[nodes][:, nodes].tocoo()
         edges = np.flatnonzero(among.row < among.col)
