@@ -185,7 +185,7 @@ def shortest_path(graph: Graph, samples: Samples, seed: int) -> Estimate:
     return Estimate(value, error)
 
 
-def _masses(graph: Graph, piece: NDArray[np.int32], cut: Floats, size: Floats) -> Floats:
+def _masses(graph: Graph, piece: NDArray[np.int32], cut: Floats, size: Floats) -> NDArray[np.floating]:
     """For each node, itself and the nodes beyond its bridges."""
     bridges = np.flatnonzero(cut)
     near = np.concatenate((graph.source[bridges], graph.target[bridges]))
