@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from pydantic import ValidationError
@@ -33,7 +33,7 @@ def varying_keys(job: Job) -> list[str]:
     return list(dict.fromkeys([*listed, *flatten(job.grid)]))
 
 
-def describe(varying: Any) -> str:
+def describe(varying: Mapping[str, Any]) -> str:
     """A cell as messages name it."""
     return ", ".join(f"{key} = {format_value(value)}" for key, value in varying.items())
 
@@ -112,5 +112,5 @@ def _resolved(params: Params, written: Any, dotted: str) -> Any:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Params):
-        return json.dumps(value.sampling())
+        return ", ".join(f"{key}={item}" for key, item in value.sampling().items())
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

@@ -133,7 +133,7 @@ def sweep(axes: Axes, table: pa.Table, y: str, varying: Sequence[str], by: Seque
     def label(row: dict[str, Any], parameters: Sequence[str]) -> str:
         parts = [format_value(row[name]) for name in by]
         parts += [f"{name} = {format_value(row[name])}" for name in parameters if name not in by]
-        return textwrap.shorten(", ".join(parts), 60, placeholder="…")
+        return ", ".join(parts)
 
     levels = {name: len({repr(row[name]) for row in rows}) for name in varying}
     changing = [name for name in varying if levels[name] > 1]
@@ -143,7 +143,7 @@ def sweep(axes: Axes, table: pa.Table, y: str, varying: Sequence[str], by: Seque
         errors = [2 * (row.get(se) or 0) for row in shown]
         axes.errorbar([row[y] for row in shown], range(len(shown)), xerr=errors, fmt="o", capsize=3)
         axes.set(xlabel=axes.get_ylabel() or y, ylabel=", ".join([*by, *changing]))
-        axes.set_yticks(range(len(shown)), [label(row, changing) for row in shown])
+        axes.set_yticks(range(len(shown)), [_wrapped(label(row, changing)) for row in shown])
         axes.set_ylim(len(shown) - 0.5, -0.5)
         return ""
     x = max(numeric, key=levels.__getitem__)
@@ -156,7 +156,9 @@ def sweep(axes: Axes, table: pa.Table, y: str, varying: Sequence[str], by: Seque
         xs, ys, ses = (np.array([row.get(column) for row in points], float) for column in (x, y, se))
         lap, shade = divmod(number, len(COLORS))
         marker = MARKERS[shade] if len(points) <= 25 else ""
-        band(axes, xs, ys, ses, name, color=COLORS[shade], linestyle=("-", "--")[lap], marker=marker)
+        band(
+            axes, xs, ys, ses, _wrapped(name), color=COLORS[shade], linestyle=("-", "--")[lap], marker=marker
+        )
     axes.set_xlabel(axes.get_xlabel() or x)
     if all(isinstance(row[x], int) for row in rows):
         axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
@@ -164,6 +166,10 @@ def sweep(axes: Axes, table: pa.Table, y: str, varying: Sequence[str], by: Seque
         title = f"{len(chosen)} of {len(curves):,} curves" if len(chosen) < len(curves) else None
         axes.legend(title=title, ncols=1 + (len(chosen) > 8), title_fontsize=9)
     return x
+
+
+def _wrapped(label: str) -> str:
+    return textwrap.fill(label, 44, max_lines=3, placeholder="…")
 
 
 def _spread(items: list[Any], most: int) -> list[Any]:
