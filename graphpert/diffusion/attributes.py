@@ -1,5 +1,7 @@
 """Preparing attributes: global work, done once for a graph, that no label informs."""
 
+from typing import TypeAlias
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -7,7 +9,7 @@ from graphpert.graph.core import Floats
 from graphpert.limits import require_memory
 from graphpert.streams import generator
 
-Matrix = Floats | sp.csr_array
+Matrix: TypeAlias = Floats | sp.csr_array
 
 COMPONENTS = 128
 _MOST_DIRECTIONS = 32
@@ -71,7 +73,7 @@ def principal_components(values: Matrix, most: int) -> Floats:
         values = left * lengths
     mean = values.mean(axis=0)
     if sp.issparse(values):
-        second = (values.T @ values).toarray() / values.shape[0]
+        second = sp.csr_array(values.T @ values).toarray() / values.shape[0]
         covariance, noise = second - np.outer(mean, mean), 1e-10 * np.trace(second)
     else:
         values, noise, mean = values - mean, 1e-24 * (mean @ mean), np.zeros(len(mean))

@@ -97,7 +97,7 @@ def _given_capacities(graph: Graph, sink: Any) -> Floats:
     values = read_node_matrix(dict(sink) if isinstance(sink, Mapping) else sink, graph, what="sinks")
     if values.shape[1] != 1:
         raise InputError(f"sinks are one number for each node, not {values.shape[1]}")
-    capacity = np.array(values.toarray() if sp.issparse(values) else values).ravel()
+    capacity = np.array(values.toarray() if isinstance(values, sp.csr_array) else values).ravel()
     if (negative := capacity < 0).any():
         raise InputError(f"the sink of node {graph.ids[int(negative.argmax())].as_py()!r} is negative")
     return capacity

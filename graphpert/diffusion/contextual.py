@@ -26,8 +26,8 @@ def plant(
     inside[nodes[:size]] = True
     drawn = block_model([size, graph.n_nodes - size], [[p, q], [q, 0]]).sample(open_stream(key, index))
     kept = ~(inside[graph.source] | inside[graph.target])
-    source = np.concatenate((graph.source[kept], nodes[drawn.source]))
-    target = np.concatenate((graph.target[kept], nodes[drawn.target]))
+    source = np.concatenate((graph.source[kept], nodes[drawn.source]), dtype=np.int64)
+    target = np.concatenate((graph.target[kept], nodes[drawn.target]), dtype=np.int64)
     weight = None
     if graph.weighted and graph.n_edges:
         weight = np.concatenate((graph.weight[kept], np.full(drawn.n_edges, np.median(graph.weight))))

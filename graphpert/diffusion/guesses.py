@@ -21,7 +21,9 @@ def guess_outwards(region: Region, network: Network, weighting: Weighting, slack
     It spoils the inflows. Returns False if the region ran out of space.
     """
     inflow, room, rank = region.inflow, region.room, region.rank
-    queue = [k for k in range(region.counts[REACHED]) if rank[k] < 0 and inflow[k] - room[k] > slack]
+    queue = [
+        np.int64(k) for k in range(region.counts[REACHED]) if rank[k] < 0 and inflow[k] - room[k] > slack
+    ]
     for local in queue:
         if not open_node(region, network, weighting, local):
             return False

@@ -84,9 +84,9 @@ def enlarged(region: Region, n_nodes: int) -> Region:
     """A copy with at least twice the space, and enough for the arcs that did not fit."""
     extra = max(len(region.arc_head), int(region.counts[WANTED]))
     larger = empty_region(len(region.arc_head) + extra, len(region.node) + extra, n_nodes)
-    for old, new in zip(region, larger, strict=True):
-        if old is not region.table:
-            new[: len(old)] = old
+    for name in set(Region._fields) - {"table"}:
+        old = getattr(region, name)
+        getattr(larger, name)[: len(old)] = old
     _rehash(larger.table, larger.node, region.counts[REACHED])
     return larger
 
@@ -156,8 +156,8 @@ def open_pending(region: Region, network: Network, weighting: Weighting, count: 
     for rank in range(first, last):
         origin = np.uint64(listed[node[member[rank]]])
         for k in range(np.uint64(start[rank + 1] - start[rank])):
-            arc = np.uint64(start[rank]) + k
-            heads[arc], weights[arc] = neighbour[origin + k], given[origin + k]
+            copy = np.uint64(start[rank]) + k
+            heads[copy], weights[copy] = neighbour[origin + k], given[origin + k]
     _reach(region, network.sink, weighting, heads[start[first] : start[last]])
     if weighting.gamma or weighting.pull:
         reweigh(weighting, node, region.affinity, member[first:last], start[first : last + 1], heads, weights)

@@ -46,7 +46,9 @@ class Support:
         )
         region, size, network = diffusion.region, diffusion.size, diffusion.network
         members, start = region.member[:size], region.arc_start[: size + 1].copy()
-        local = np.concatenate((members, np.flatnonzero(region.rank[: region.counts[REACHED]] < 0)))
+        local = np.concatenate(
+            (members, np.flatnonzero(region.rank[: region.counts[REACHED]] < 0)), dtype=np.int64
+        )
         place = np.empty(len(local), np.int64)
         place[local] = np.arange(len(local))
         reached = region.node[local].astype(np.int64)

@@ -134,13 +134,17 @@ def _pictures(run: "Run", cell: Cell[Any]) -> Iterator[Plot]:
             "cluster" if method == DIFFUSION else "cluster_without_attributes",
             f"{caption}. Other nodes are grey. Of a large cluster, only the leading members are drawn.",
         )
-        places = draw_network(axes, len(table), source, target, positions=positions)
+        x, y = draw_network(axes, len(table), source, target, positions=positions).T
         area = float(np.clip(12_000 / len(table), 6, 50))
         for (name, shown), color, marker in zip(
             groups.items(), (BLUE, VERMILION, ORANGE), "osD", strict=False
         ):
             if shown.any():
-                axes.scatter(*places[shown].T, area, color, marker=marker, linewidths=0, zorder=4, label=name)
-        axes.scatter(*places[is_seed].T, 160, BLACK, marker="*", edgecolors="white", zorder=5, label="seed")
+                axes.scatter(
+                    x[shown], y[shown], s=area, color=color, marker=marker, linewidths=0, zorder=4, label=name
+                )
+        axes.scatter(
+            x[is_seed], y[is_seed], s=160, color=BLACK, marker="*", edgecolors="white", zorder=5, label="seed"
+        )
         plot.figure.legend(loc="outside upper center", ncols=4, frameon=False, handletextpad=0)
         yield plot

@@ -87,7 +87,7 @@ class Instance:
     def _random_seeds(self) -> Nodes:
         random, count = self.random("seeds"), self.params.seeds_per_class
         if self.params.planted:
-            pools = [np.flatnonzero(self.labels)]
+            pools = [np.flatnonzero(self.labels == 1)]
         elif count:
             pools = np.split(np.argsort(self.classes[1], kind="stable"), np.cumsum(self.class_sizes[0])[:-1])
         else:
@@ -121,4 +121,4 @@ def _in_box(graph: Graph, box: tuple[float, ...]) -> NDArray[np.bool_]:
     inside = ((position >= box[:2]) & (position <= box[2:])).all(axis=1)
     if not inside.any():
         raise InputError("planted.box: no node is inside")
-    return inside
+    return np.asarray(inside)
