@@ -81,7 +81,10 @@ def _number_or_text(
     help="The most power on all of a node's links together: a number, or a table by node.",
 )
 @click.option(
-    "--replicates", type=click.IntRange(1), metavar="R", help="Draws of outages to simulate.  [default: 1000]"
+    "--replicates",
+    type=click.IntRange(1),
+    metavar="R",
+    help="Draws of outages to simulate.  [default: 1000, and fewer beyond 20,000 links]",
 )
 @run_options
 def allocate(graph: dict[str, Any], replicates: int | None, run: RunOptions, **params: Any) -> None:

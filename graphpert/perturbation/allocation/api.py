@@ -16,6 +16,7 @@ from graphpert.perturbation.allocation.deployment import Deployment, Radio, link
 from graphpert.perturbation.allocation.methods import Allocations, Criterion, Method, Request
 from graphpert.perturbation.allocation.simulation import simulate
 from graphpert.perturbation.arguments import check_count
+from graphpert.perturbation.failures.draws import Flags
 from graphpert.streams import derive_key
 
 
@@ -151,8 +152,10 @@ def own_positions(graph: Graph, radio: Radio) -> Floats | None:
     return read_node_matrix(None, graph, what="positions", needed=_linked(graph) & (radio.length is None))
 
 
-def _linked(graph: Graph) -> Any:
-    return np.diff(graph.adjacency.indptr) > 0
+def _linked(graph: Graph) -> Flags:
+    linked = np.zeros(graph.n_nodes, bool)
+    linked[graph.source] = linked[graph.target] = True
+    return linked
 
 
 def _deploy(data: Any, positions: Any, radio: Radio, radius: float | None, node_budget: Any) -> Deployment:

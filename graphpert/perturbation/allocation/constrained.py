@@ -75,7 +75,7 @@ def _newton_step(problem: Problem, power: Floats) -> Optimum:
         raise ConvergenceError("the allocation under node budgets failed: the solver found no step")
 
     aim = power.copy()
-    aim[live] *= 1 + change.value
+    aim[live] *= 1 + np.asarray(change.value, np.float64)
     aim = problem.within_limits(aim, problem.floor)
     trials = [power + (aim - power) * 0.6**halving for halving in range(8)]
     best = min(trials, key=lambda trial: network.cost @ problem.outage(trial))

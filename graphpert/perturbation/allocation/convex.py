@@ -6,6 +6,7 @@ explicit, so one scalar root-find on ν solves the programme.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -37,7 +38,7 @@ def closed_form(problem: Problem) -> Optimum:
     if problem.useful.sum() <= problem.budget:
         return Optimum(problem.useful, -np.inf)
     market = _Market(problem, problem.network.cost)
-    log_price, power = market.clear(market.convex_power, 1e-13)
+    log_price, power = market.clear(market.convex_power, 1e-12)
     return Optimum(problem.within_limits(power, problem.floor), log_price)
 
 
@@ -126,6 +127,7 @@ class _Market:
         cheap = np.min(log_return(demand / problem.useful[live], channels) - ratio) - 1
         dear = log_return(np.array(channels + 1.0), channels) - ratio.min() + 1
 
+        @cache
         def overspent(log_price: float) -> float:
             return float(np.log(max(buy(log_price).sum() / problem.budget, 1e-9)))
 

@@ -14,7 +14,7 @@ from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph
 from graphpert.limits import require_memory
 from graphpert.perturbation.allocation.outage import link_demand, power_for
-from graphpert.perturbation.allocation.problem import Network, Problem, fill
+from graphpert.perturbation.allocation.problem import Network, Problem, fill, node_sums
 from graphpert.perturbation.arguments import check_count, check_number, check_positive
 
 MOST_CHANNELS = 1024
@@ -113,7 +113,8 @@ class Deployment:
         self._split = split
         self.source, self.target = graph.source[graph.circuit_edge], graph.target[graph.circuit_edge]
         if radio.length is None and positions is not None:
-            self.length = np.hypot.reduce(abs(positions[self.source] - positions[self.target]), axis=1)
+            offset = positions.take(self.source, axis=0) - positions.take(self.target, axis=0)
+            self.length = np.sqrt(np.einsum("ij,ij->i", offset, offset))
         else:
             self.length = self._by_link(radio.length, math.nan)
         self._require(self.length >= 0, "has the length {:g}; a length is 0 or more", self.length)
@@ -163,7 +164,7 @@ class Deployment:
         shares = np.array([float(budget)])
         if len(self.parts) > 1:
             part = self.graph.component[self.source]
-            least, most = np.bincount(part, least), np.bincount(part, most)
+            least, most = (np.bincount(part, limit).astype(float) for limit in (least, most))
             if self.node_budget is not None:
                 most = np.minimum(most, np.bincount(self.graph.component, self.node_budget)[: len(most)] / 2)
             shares = fill(np.bincount(part).astype(float), least, np.maximum(most, least), budget)
@@ -198,7 +199,7 @@ class Deployment:
         elif given.size != n:
             raise InputError(f"node budgets are one number for each node, not {given.size // n}")
         budget = np.nan_to_num(given.ravel(), nan=math.inf, posinf=math.inf)
-        needed = sum(np.bincount(end, self.floor, n) for end in (self.source, self.target))
+        needed = node_sums(n, self.source, self.target, self.floor)
         if len(short := np.flatnonzero(budget * _ROUNDING < needed)):
             node = int(short[needed[short].argmax()])
             raise InputError(

@@ -134,7 +134,7 @@ class Allocations:
             powers.append(
                 safe_power(problem, self._first_order[part.links], effort, derive_key(self._key, number))
             )
-            outspent |= self._equal[part.links] @ (problem.demand > 0) > problem.budget * (1 + 1e-9)
+            outspent |= bool(self._equal[part.links] @ (problem.demand > 0) > problem.budget * (1 + 1e-9))
         safe = deployment.joined(powers)
         if not outspent:
             return safe

@@ -9,6 +9,8 @@ from scipy.special import gammainc, gammaincinv, gammaln
 
 from graphpert.graph.core import Floats
 
+_CHUNK = 1 << 13  # the temporaries of this many links stay in the processor's cache
+
 
 def link_demand(length: Floats, noise: float, rate: float, fading: float) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):  # the caller refuses what is not finite
@@ -37,10 +39,15 @@ def strain_at(log_price: Floats, channels: int) -> Floats:
     This is −(n + 1)·W₀(−y). Newton's method on its logarithm u, which solves eᵘ − 1 − u = −1 − ln y, is several
     times faster than SciPy's complex `lambertw`, and y itself never has to be formed, so it cannot underflow.
     """
-    depth = np.maximum(np.log(channels + 1) - 1 - (log_price + gammaln(channels)) / (channels + 1), 1e-40)
-    root = np.sqrt(2 * depth)
-    u = np.where(root < 2.1, -root * (1 + root * (1 / 6 + root / 36)), -1 - depth)
-    for _ in range(3):
-        slope = np.expm1(u)
-        u -= (slope - u - depth) / slope
-    return (channels + 1) * np.exp(np.minimum(u, 0))
+    depth = (log_return(np.array(channels + 1.0), channels) - log_price) / (channels + 1)
+    strain, convex = np.full(len(depth), channels + 1.0), np.flatnonzero(depth > 1e-30)
+    for start in range(0, len(convex), _CHUNK):
+        links = convex[start : start + _CHUNK]
+        goal = depth[links]
+        root = np.sqrt(2 * goal)
+        u = np.where(root < 2.1, -root * (1 + root * (1 / 6 + root / 36)), -1 - goal)
+        for _ in range(3):
+            slope = np.expm1(u)
+            u -= (slope - u - goal) / slope
+        strain[links] *= np.exp(np.minimum(u, 0))
+    return strain

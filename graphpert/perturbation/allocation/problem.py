@@ -93,7 +93,7 @@ class Network:
 
     def at_nodes(self, values: Floats) -> Floats:
         """The sum of `values` over each node's links."""
-        return sum(np.bincount(end, values, self.graph.n_nodes) for end in (self.source, self.target))
+        return node_sums(self.graph.n_nodes, self.source, self.target, values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,11 +137,17 @@ class Problem:
     def spread(self, shape: Floats) -> Floats:
         """Power in proportion to `shape`, but for the limits, spending as much as they allow."""
         power = self.within_limits(fill(shape, self.least, self.most, self.budget), self.least)
-        for _ in range(0 if self.node_budget is None else 8):  # pass on what the full nodes could not take
+        if self.node_budget is None:
+            return power
+        for _ in range(8):  # pass on what the full nodes could not take
             full = self.network.at_nodes(power) >= self.node_budget * (1 - 1e-9)
             most = np.where(full[self.network.source] | full[self.network.target], power, self.most)
             power = self.within_limits(fill(shape, power, most, self.budget), power)
         return power
+
+
+def node_sums(nodes: int, source: Indices, target: Indices, values: Floats) -> Floats:
+    return np.add(np.bincount(source, values, nodes), np.bincount(target, values, nodes), dtype=np.float64)
 
 
 def fill(shape: Floats, least: Floats, most: Floats, total: float) -> Floats:

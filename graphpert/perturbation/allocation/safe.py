@@ -24,6 +24,7 @@ from graphpert.streams import derive_key, generator
 _NEGLIGIBLE = 1e-18  # an expected number of failures that no allocation could usefully lower
 _LEAST_STAKE = 1e-12
 _WIDEST_STEP = 30
+_TIE = 0.005  # a relative difference in loss that is not worth more draws
 _BORROWED_DRAWS = 2  # the weight, in draws, of the neighbouring links in each link's estimate
 
 
@@ -45,7 +46,7 @@ class Effort:
             return LANES * int(np.clip(work / (all_links * LANES), 1, most // LANES))
 
         scale = min(1, 15 * links / all_links, 5e4 / links)
-        return cls(max(3, round(16 * scale)), draws(2e6, 384), 2 * draws(1e7, 2048))
+        return cls(max(3, round(16 * scale)), draws(8e5, 384), 2 * draws(4e6, 2048))
 
 
 def safe_power(problem: Problem, first_order: Floats, effort: Effort, key: int) -> Floats:
@@ -103,7 +104,7 @@ def _measure(network: Network, outage: Floats, key: int, draws: int) -> tuple[Fl
     sums, connected, damaged = np.zeros((2, network.links)), 0, 0
     for up in network.draws(outage, key, 0, draws):
         split, intact = network.is_split(up), up.all(axis=1)
-        connected += np.count_nonzero(~split)
+        connected += int(np.count_nonzero(~split))
         sums[0] += intact.sum() * lambda2 * network.single_loss
         sums[1] += intact.sum() * lambda2
         if len(up := up[~split & ~intact]):
@@ -154,7 +155,7 @@ def _best(
             difference = leading[:draws] - losses
             gain, telling = Moments.of(difference), np.count_nonzero(abs(difference) > 1e-9)
             enough = telling >= min(20, trials // 2)
-            decided = enough and abs(gain.mean) > 4 * gain.standard_error
+            decided = enough and 4 * gain.standard_error < max(abs(gain.mean), _TIE * losses.mean())
             if decided or draws >= (trials // 2 if margin else trials):
                 break
             draws = min(2 * draws, trials)

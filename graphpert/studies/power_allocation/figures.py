@@ -105,7 +105,7 @@ def _predicted_loss(settings: dict[str, Curves]) -> Plot:
             style = {"color": color, "linestyle": linestyle, "marker": _STYLES[name][1]}
             _curve(axes, curves[name], "predicted_loss", f"{name}, {label}", **style)
     if axes.lines:
-        axes.legend()
+        plot.figure.legend(loc="outside lower center", ncols=2)
     return plot
 
 

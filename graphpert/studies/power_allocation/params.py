@@ -117,5 +117,6 @@ _parts = per_worker()(split_into_parts)
 @per_worker()
 def _graph(source: Any, columns: tuple[str, ...], radius: float | None, seed: int, network: int) -> Graph:
     if radius is not None:
-        return links_within(*source.load_table(), radius)
+        ids, positions = source.load_table()
+        return links_within(ids, positions, radius)
     return source.load({name: name for name in columns}) if columns else graph_of(source, seed, network)

@@ -86,6 +86,9 @@ relative_budget = [1, 2, 4, 8, 16]  # times Σ length²; or give `budget`, or `t
             bytes_per_unit=40 + 30 * links * params.redraws,
             memory=BYTES_PER_LINK * links + 20_000 * parts,
             text_ids=not pa.types.is_integer(graph.ids.type),
+            default_replicates=20
+            if params.redraws
+            else int(np.clip(2e7 / links, 16, self.default_replicates)),
             min_block=1 if params.redraws else LANES * min(32, parts),
         )
 
