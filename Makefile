@@ -23,7 +23,7 @@ demo: install
 test: $(VENV)/.extra-test
 	$(BIN)/python -m pytest -q -n auto
 
-test-servers: $(VENV)/.extra-test $(VENV)/.extra-test-servers $(TOOLS)/.installed
+test-servers: $(addprefix $(VENV)/.extra-,test test-servers s3 slurm) $(TOOLS)/.installed
 	PATH="$$PATH:$(CURDIR)/$(TOOLS)/conda/bin" $(BIN)/python -m pytest -q -n auto -m servers tests/deploy
 
 # SeaweedFS as the S3 server, Compose to check its file, and the Dask operator for its resource definitions.

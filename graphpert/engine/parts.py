@@ -56,7 +56,12 @@ def to_parquet(table: pa.Table, footer: Mapping[bytes, str] | None = None) -> pa
     # Dictionaries and statistics cost more than the rest of the writing, and pay only for text.
     text = [field.name for field in table.schema if pa.types.is_string(field.type)]
     with pq.ParquetWriter(
-        sink, table.schema, compression="zstd", use_dictionary=text, write_statistics=text
+        sink,
+        table.schema,
+        compression="zstd",
+        use_dictionary=text,
+        write_statistics=text,
+        write_page_checksum=True,
     ) as writer:
         writer.write_table(table, row_group_size=max(1, len(table) * _ROW_GROUP_BYTES // (table.nbytes + 1)))
         if footer:

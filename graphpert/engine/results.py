@@ -92,8 +92,10 @@ class Run:
         try:
             with self.folder.open(f"{name}.parquet") as file:
                 # An Arrow thread that still holds a Python file aborts the interpreter at exit.
-                return pq.ParquetFile(file, pre_buffer=False).read(use_threads=False)
-        except (FileNotFoundError, pa.ArrowInvalid):
+                return pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True).read(
+                    use_threads=False
+                )
+        except (OSError, pa.ArrowInvalid):
             raise InputError(
                 f"{self.folder} has no readable {name}.parquet; `graphpert reduce` makes it"
             ) from None

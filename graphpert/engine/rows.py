@@ -80,5 +80,7 @@ def _footer(folder: Folder, path: str) -> pq.FileMetaData:
 @functools.lru_cache(6)
 def _row_group(folder: Folder, path: str, group: int, names: tuple[str, ...]) -> pa.Table:
     with folder.open(path) as file:
-        reader = pq.ParquetFile(file, metadata=_footer(folder, path), pre_buffer=False)
+        reader = pq.ParquetFile(
+            file, metadata=_footer(folder, path), pre_buffer=False, page_checksum_verification=True
+        )
         return reader.read_row_group(group, list(names), use_threads=False).replace_schema_metadata()
