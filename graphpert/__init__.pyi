@@ -55,6 +55,5 @@ from .perturbation.signals.fourier import graph_fourier as graph_fourier
 from .perturbation.signals.trials import compare_estimators as compare_estimators
 from .perturbation.spectrum import Spectrum as Spectrum
 from .perturbation.spectrum import spectrum as spectrum
-from .perturbation.X import f as f
 
 __version__: str
