@@ -184,7 +184,7 @@ CASES = [
         {"LAPACK for each edge": dense_each},
         same_lambda2,
     ),
-    by_command(1_000),
+    dataclasses.replace(by_command(1_000), peers={}),  # the time is that of starting up and reporting
     by_command(100_000),
     Case(
         "first-order scores",

@@ -74,7 +74,8 @@ def lambda2_shares(values: Floats) -> Floats:
     return _compare(values, values[:, 1:2])[1]
 
 
-def _compare(values: Floats, value: Floats | float) -> tuple[Floats, Floats]:
+def _compare(values: Floats, value: Floats | float) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Which are below `value`, and which equal it."""
     return values < value * (1 - EQUAL), abs(values - value) <= EQUAL * value
 
 

@@ -11,7 +11,7 @@ nearly every root. Elsewhere a sample is a batch of random probes, and the edges
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,6 @@ from graphpert.perturbation.secular import Poles, chain_of_values
 from graphpert.perturbation.solver import LaplacianSolver
 from graphpert.perturbation.sparse.conjugate import Operator
 from graphpert.perturbation.sparse.factor import factorise, factorise_near
-from graphpert.perturbation.sparse.lanczos import TOLERANCE
 from graphpert.perturbation.sparse.pattern import Pattern
 from graphpert.perturbation.sparse.quads import LANES
 
@@ -112,7 +111,9 @@ class LossProblem:
         if not len(edges):
             return losses, edges
         if self._pattern is None:
-            suspicion = self._bracket_by_probes(sum(sample["sums"] for sample in samples), edges, losses)
+            suspicion = self._bracket_by_probes(
+                reduce(np.add, (sample["sums"] for sample in samples)), edges, losses
+            )
         else:
             self._bracket_by_shifts(self._pattern, [sample for sample in samples if sample], edges, losses)
             suspicion = (losses.loss + losses.error)[edges]
@@ -204,7 +205,7 @@ class LossProblem:
             again = factorise(scaled, pattern, factor.shift * 0.7391).resistances() * 0.7391
             noise = np.minimum(noise, (1e-14 + 100 * abs(again / resistances - 1).max()) * abs(whole))
         peak = self.poles.lambda2 / (self.poles.lambda2 - factor.shift) / len(self.bridge)
-        noise += 3e-14 * slope + 3 * TOLERANCE * np.sqrt(
+        noise += 3e-14 * slope + 3 * self.poles.accuracy * np.sqrt(
             known * max(known.max(), peak)
         )  # from the eigenpairs
         return {"x": x, "tail": whole - known, "noise": noise}
@@ -223,7 +224,7 @@ class LossProblem:
         while True:
             for start in range(0, len(edges), _CHUNK):
                 part = slice(start, start + _CHUNK)
-                middle = base + (low[part] + high[part])[:, None] / (2 * lambda2)
+                middle = base + np.maximum((low[part] + high[part])[:, None] / (2 * lambda2), AIM)
                 nearest = np.argsort(abs(np.log(x / middle)), axis=1)[:, :_NEAREST]
                 value, margin = (
                     np.take_along_axis(column[part], nearest, axis=1) for column in (tail, noise)
@@ -231,9 +232,11 @@ class LossProblem:
                 chain = chain_of_values(x[nearest], value - margin, value + margin)
                 bounds = self.poles.bracket(*self._links(edges[part]), chain)
                 low[part], high[part] = np.maximum(low[part], bounds[0]), np.minimum(high[part], bounds[1])
+            clash = low > high + 1e-10 * lambda2  # rounding was worse than allowed for, so trust neither
+            low[clash], high[clash] = 0, lambda2
             losses.loss[edges], losses.error[edges] = (low + high) / 2, abs(high - low) / 2
             loose = losses.error[edges] > aim * lambda2
-            edges, tail, noise, low, high = (array[loose] for array in (edges, tail, noise, low, high))
+            edges, tail, noise, low, high = edges[loose], tail[loose], noise[loose], low[loose], high[loose]
             if len(edges) * self._refinement_cost <= shift_cost or len(x) == _MOST_SHIFTS:
                 return
             # Next comes the root that is furthest from the shifts so far, but not needlessly near the pole λ₂.
@@ -242,7 +245,7 @@ class LossProblem:
             if room.max() < 1e-5:
                 return
             tried.append(roots[room.argmax()])
-            sample = self._tails(pattern, lambda2 * (1 + base - tried[-1]), edges)
+            sample = self._tails(pattern, float(lambda2 * (1 + base - tried[-1])), edges)
             x = np.append(x, sample["x"])
             tail, noise = np.column_stack([tail, sample["tail"]]), np.column_stack([noise, sample["noise"]])
 

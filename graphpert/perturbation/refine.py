@@ -11,7 +11,7 @@ from graphpert.perturbation.secular import Poles, chain_of_slope
 from graphpert.perturbation.solver import LaplacianSolver
 from graphpert.perturbation.sparse.blocks import project_out, to_block
 from graphpert.perturbation.sparse.conjugate import Operator
-from graphpert.perturbation.sparse.lanczos import TOLERANCE
+from graphpert.perturbation.sparse.lanczos import EQUAL, TOLERANCE
 from graphpert.perturbation.sparse.quads import LANES
 from graphpert.perturbation.spectrum import rescaled
 
@@ -32,22 +32,25 @@ _STEPS = 300
 def find_poles(search: EigenSearch) -> Poles:
     """The lowest pairs, and past the eigenspace of λ₂ if all of that is known."""
     search.find(PAIRS)
-    copies = np.count_nonzero(search.values <= search.values[1] * (1 + 1e-6))
-    if search.frontier > search.values[copies - 1] * (1 + 1e-8):
+    copies = int(np.count_nonzero(search.values <= search.values[1] * (1 + 1e-6)))
+    if search.frontier > search.values[copies - 1] * (1 + EQUAL):
         search.find(copies + 1)
     # More would cost more in every root and solve than they save.
     count = min(
-        len(search.values), max(2, search.graph.n_nodes - 1), max(PAIRS, min(copies + 1, _MOST_PAIRS))
+        max(PAIRS, min(copies + 1, _MOST_PAIRS)), len(search.values), max(2, search.graph.n_nodes - 1)
     )
-    floor = min(search.frontier, search.values[count:].min(initial=np.inf))
+    # Eigenvalues that count as equal come in any order, so the floor can even be a hair below λ₂.
+    floor = min(search.frontier, search.values[count:].min(initial=np.inf)) * (1 - 3 * EQUAL)
     return Poles(
-        search.values[:count], np.ascontiguousarray(search.vectors[:, :count]), max(floor, search.values[1])
+        search.values[:count], np.ascontiguousarray(search.vectors[:, :count]), floor, search.accuracy
     )
 
 
-def with_rounding(change: Floats, error: Floats, lambda2: Floats | float) -> Floats:
+def with_rounding(change: Floats, error: Floats, poles: Poles) -> Floats:
     """`error` and what the eigenpairs' own error adds to it."""
-    return error + lambda2 * (1e-10 + 1e-8 * np.sqrt(np.minimum(abs(change) / lambda2, 1)))
+    share = np.minimum(abs(change) / poles.lambda2, 1)
+    error = error + max(0, poles.lambda2 - poles.floor)
+    return error + poles.lambda2 * (poles.accuracy + max(1e-8, 3 * poles.accuracy) * np.sqrt(share))
 
 
 def exact_changes(
@@ -62,14 +65,14 @@ def exact_changes(
     search = EigenSearch(moderate, LaplacianSolver(moderate, solves=20 + len(source)), TOLERANCE)
     search.find(PAIRS)
     complete = np.isinf(search.frontier) and search.values[-1] <= DENSE_RANGE * search.values[1]
-    poles = Poles(search.values, search.vectors, np.inf) if complete else find_poles(search)
+    poles = Poles(search.values, search.vectors, np.inf, search.accuracy) if complete else find_poles(search)
     links = source.astype(np.int32), target.astype(np.int32), weight / scale
     if complete:
         low, change = poles.bracket(*links, np.empty((len(source), 0, 3)))
         error = change - low + AIM / 10 * poles.lambda2
     else:
         change, error = refine(search.solver.operator, poles, *links)
-    return np.sign(weight) * change * scale, with_rounding(change, error, poles.lambda2) * scale
+    return np.sign(weight) * change * scale, with_rounding(change, error, poles) * scale
 
 
 def refine(
@@ -127,7 +130,7 @@ def _refine_quad(
             source, target, weight, chain_of_slope(gap / lambda2, (tail, tail), (rate, rate))
         )
         change = np.clip(guess.mean(axis=0), low, high)
-        error = np.maximum(high - change, change - low)
+        error = np.maximum(abs(high - change), abs(change - low))
         if (error <= AIM * lambda2).all():
             break
         # The error goes with the square of the residual, once the tail is known to be below 1.

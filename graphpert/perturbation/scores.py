@@ -108,7 +108,7 @@ class Layout:
         """The edge of each row."""
         self.component = self.component[self.edges]
         """The component of each row."""
-        self.count = np.count_nonzero(self.nodes > 1)
+        self.count = int(np.count_nonzero(self.nodes > 1))
         self.first_row = np.searchsorted(self.component, np.arange(self.count + 1, dtype=np.int32))
 
     @cached_property
@@ -117,10 +117,15 @@ class Layout:
         return nodes_cut_off(self.graph)[self.edges]
 
     @cached_property
+    def _members(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The nodes by component, and where each component starts among them."""
+        return np.argsort(self.graph.component, kind="stable"), np.cumsum(self.nodes) - self.nodes
+
+    @cached_property
     def _local(self) -> NDArray[np.int32]:
         """Each node's number within its component."""
-        order, local = np.argsort(self.graph.component, kind="stable"), np.empty(self.graph.n_nodes, np.int32)
-        local[order] = np.arange(len(order)) - np.repeat(np.cumsum(self.nodes) - self.nodes, self.nodes)
+        (order, start), local = self._members, np.empty(self.graph.n_nodes, np.int32)
+        local[order] = np.arange(len(order)) - np.repeat(start, self.nodes)
         return local
 
     def rows(self, first: int, last: int) -> slice:
@@ -130,7 +135,8 @@ class Layout:
     def network(self, number: int) -> "Network":
         rows, graph = self.rows(number, number + 1), self.graph
         if len(self.nodes) > 1:
-            graph = graph.part(np.flatnonzero(graph.component == number), self.edges[rows])
+            order, start = self._members
+            graph = graph.part(order[start[number] : start[number] + self.nodes[number]], self.edges[rows])
         return Network(graph, self.cut_off[rows] > 0)
 
     def score(self, first: int, last: int, options: Options) -> tuple[Columns, Columns]:
@@ -224,9 +230,7 @@ class Network:
         found, poles = self.first_order(options)
         if poles is None:
             return found
-        return found | self.loss_columns(
-            self.problem(poles, options, self.is_direct()).solve(), poles.lambda2
-        )
+        return found | self.loss_columns(self.problem(poles, options, self.is_direct()).solve(), poles)
 
     def first_order(self, options: Options) -> tuple[dict[str, Any], Poles | None]:
         """The first-order scores and the component's facts; and the eigenpairs, if exact losses are wanted."""
@@ -252,8 +256,8 @@ class Network:
     def problem(self, poles: Poles, options: Options, direct: bool) -> LossProblem:
         return LossProblem(self.search.solver, poles, self.bridge, options.top, direct)
 
-    def loss_columns(self, losses: Losses, lambda2: float) -> Columns:
-        error = with_rounding(losses.loss * ~self.bridge, losses.error, lambda2)
+    def loss_columns(self, losses: Losses, poles: Poles) -> Columns:
+        error = with_rounding(losses.loss * ~self.bridge, losses.error, poles)
         return {"loss": losses.loss * self.scale, "loss_error": error * self.scale}
 
 

@@ -64,6 +64,8 @@ class EigenSearch:
         """No eigenvalue below this is missing."""
         self._shifted: Factor | None = None
         self._leniency = 1.0
+        self.accuracy = tolerance
+        """The highest relative residual of the pairs."""
         self._random = np.random.default_rng(0)
         self._tolerance, self._by_polynomial, self._idle = tolerance, True, 0
 
@@ -173,6 +175,7 @@ class EigenSearch:
         residuals = np.linalg.norm(laplacian @ vectors - vectors * found.values, axis=0)
         if (residuals > 1e-7 * found.values + 1e-12 * laplacian.diagonal().max()).any():
             raise ConvergenceError(f"the eigenvalues near {found.values[0]:.6g} could not be told apart")
+        self.accuracy = max(self.accuracy, (residuals / found.values).max(initial=0))
 
     def _all_the_rest(self) -> Found:
         """Every other pair, from the dense inverse, whose low end is accurate however widely the weights range."""

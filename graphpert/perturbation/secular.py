@@ -33,6 +33,8 @@ class Poles:
     vectors: Floats
     floor: float
     """No other eigenvalue is below this. It is infinite if there is no other."""
+    accuracy: float
+    """The highest relative residual of the pairs."""
 
     @property
     def lambda2(self) -> float:
@@ -148,7 +150,7 @@ def _roots(
                 )
                 if step > 1:  # moving at least a little lets the far end close in too
                     t = min(max(t, low * (1 + 4e-12)), high * (1 - 4e-12))
-                x, least, most = floor / lambda2 - 1 - sign * t, 0.0, _HUGE if depth else 0.0
+                x, least, most = max(floor / lambda2 - 1 - sign * t, 1e-30), 0.0, _HUGE if depth else 0.0
                 for level in range(depth - 1, -1, -1):
                     node = chain[link, level, 0]
                     one, other = (1 + node * least) / (1 + x * least), (1 + node * most) / (1 + x * most)

@@ -45,11 +45,9 @@ class LaplacianSolver:
         self._refused = 0.0
         self.pattern: Pattern | None = None
         """The symbolic factor, if a factor is worth its cost."""
-        if graph.n_nodes <= 500 or graph.n_edges < 1.35 * graph.n_nodes:
-            steps = _MOST_STEPS_SAVED
-        else:
-            steps = min(max(25, 1.5 * self.depth), _MOST_STEPS_SAVED)
-        flops = max(5e7, 2.5 * steps * solves * self.step_cost)
+        plainly_sparse = graph.n_nodes <= 500 or graph.n_edges < 1.35 * graph.n_nodes
+        steps = _MOST_STEPS_SAVED if plainly_sparse else min(max(25, 1.5 * self.depth), _MOST_STEPS_SAVED)
+        flops = max(5e7, 2.5 * steps * solves * self.step_cost)  # what those steps would cost instead
         # A small world keeps a dense core of about a quarter of its nodes, so ordering it would be in vain.
         if steps > 25 or self.depth > math.log2(graph.n_nodes) + 1 or flops > (graph.n_nodes / 4) ** 3 / 3:
             self.try_factor(flops)

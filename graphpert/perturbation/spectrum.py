@@ -83,7 +83,7 @@ def lowest_eigenpairs(
             search.require_complete(k)
         else:
             search.complete(k, room)
-        known = np.count_nonzero(search.values <= search.values[k - 1] * (1 + EQUAL))
+        known = int(np.count_nonzero(search.values <= search.values[k - 1] * (1 + EQUAL)))
         k = known if room is None else min(known, k + room)
     vectors = np.ascontiguousarray(search.vectors[:, :k])
     negligible = 1e-4 * graph.n_nodes**-0.5

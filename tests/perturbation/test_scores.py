@@ -129,6 +129,9 @@ SHAPES = {
     "wheel": lambda: build(nx.wheel_graph(300)),
     "windmill": lambda: build(nx.windmill_graph(80, 4)),
     "nearly-repeated": lambda: build(nx.windmill_graph(80, 4), 1e-5),
+    "all-but-repeated": lambda: build(
+        nx.full_join(nx.empty_graph(["hub"]), nx.gnm_random_graph(300, 150, seed=1)), 2e-11
+    ),
     "barbell": lambda: build(nx.barbell_graph(100, 10)),
     "weighted-grid": lambda: build(nx.grid_2d_graph(16, 16), 2),
     "expander": lambda: build(nx.random_regular_graph(4, 260, seed=0)),

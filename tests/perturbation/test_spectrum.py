@@ -104,6 +104,15 @@ def test_the_solvers_that_need_no_factor(network):
     assert_lowest(graph, search.values[:12], search.vectors[:, :12])
 
 
+def test_a_block_that_starts_inside_a_huge_eigenspace_does_not_stop_there():
+    graph = build(nx.complete_bipartite_graph(2, 240))
+    solver = LaplacianSolver(graph)
+    solver.pattern = None
+    search = EigenSearch(graph, solver)
+    search.find(11)
+    assert not search.complete(2, 16)
+
+
 @pytest.mark.parametrize(("shape", "k", "count"), [("cycle", 2, 3), ("torus", 8, 19), ("star", 3, 400)])
 def test_the_last_eigenspace_comes_whole(shape, k, count):
     assert len(lowest_eigenpairs(SHAPES[shape](), k).values) == count

@@ -142,9 +142,8 @@ def orthonormalise(space: Floats, old: int, random: np.random.Generator, slack: 
             combine(basis, -removed, block, add=True)
             strikes += lost
             for column in np.flatnonzero(strikes > 1):
-                block[column // LANES, :, column % LANES] = (
-                    fresh := random.standard_normal(block.shape[1])
-                ) - fresh.mean()
+                fresh = random.standard_normal(size=block.shape[1])
+                block[column // LANES, :, column % LANES] = fresh - np.mean(fresh)
                 factor[column] = strikes[column] = 0
             continue
         norms = np.sqrt(products.diagonal())

@@ -105,7 +105,7 @@ def lanczos(transform: Transform, known: Floats, wanted: int, random: np.random.
             continue
         images, ritz = np.linalg.eigh(tridiagonal[:size, :size])
         images, ritz = images[::-1], ritz[:, ::-1]
-        reach = np.count_nonzero(images > max(TIER * images[0], transform.least))
+        reach = int(np.count_nonzero(images > max(TIER * images[0], transform.least)))
         if not reach:
             return Found(np.empty(0), known, 0.0, np.full(1, np.inf))
         values = transform.inverse(images[:reach])

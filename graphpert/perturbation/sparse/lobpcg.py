@@ -78,12 +78,16 @@ def lobpcg(
             values[lanes] += drift
         reduced[range(width), range(width)] = values
         count = int(np.argmax(np.append(errors > tolerance * values + floor, True)))
-        needed = np.count_nonzero(values <= values[wanted - 1] * (1 + 2 * EQUAL))
-        if count >= needed:
+        needed = int(np.count_nonzero(values <= values[wanted - 1] * (1 + 2 * EQUAL)))
+        # A vector that still mixes low and high eigenvectors could hide one more of the wanted.
+        apart = (
+            needed == width or errors[needed] <= (values[needed] - values[needed - 1]) / 4 or count > needed
+        )
+        if count >= needed and apart and iteration >= 2:
             break
         # The preconditioner is strongest with a shift just below the lowest eigenvalue.
         shift = 0.95 * max(0.0, values[0] - errors[0])
-        fresh = quads - count // LANES
+        fresh = max(1, quads - count // LANES)
         for index, correction in enumerate(space[kept : kept + fresh], quads - fresh):
             correction[:] = 0
             goal = 0.05 * errors[LANES * index : LANES * (index + 1)]

@@ -47,7 +47,8 @@ class Pattern:
 def analyse(n: int, source: Indices, target: Indices, flops: float, entries: float) -> Pattern | None:
     """The pattern of a connected graph's factor, or None if it needs more operations or entries than these."""
     source, target = for_kernel(source), for_kernel(target)
-    group = elimination_groups(*neighbour_lists(n, source, target), flops)
+    start, neighbour = neighbour_lists(n, source, target)
+    group = elimination_groups(start, neighbour, flops)
     if group is None:
         return None
     width = np.bincount(group)

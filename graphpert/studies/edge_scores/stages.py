@@ -58,11 +58,11 @@ def _first_order(source: GraphSource, clusters: int, exact: bool) -> Arrays:
     found, poles = network.first_order(Options(clusters, exact))
     if poles is None:
         return found
-    return found | vars(poles) | {"direct": network.is_direct()}
+    return found | vars(poles) | {"direct": np.array(network.is_direct())}
 
 
 def _problem(source: GraphSource, top: int, first: Arrays) -> LossProblem:
-    poles = Poles(first["values"], first["vectors"], float(first["floor"]))
+    poles = Poles(first["values"], first["vectors"], float(first["floor"]), float(first["accuracy"]))
     return _largest(graph_of(source)).problem(poles, Options(top=top), bool(first["direct"]))
 
 
@@ -88,7 +88,7 @@ def _finish(
         return {}
     problem = _problem(source, top, first)
     losses = problem.finish(_losses(brackets), brackets["queue"], [_losses(part) for part in refined])
-    return _largest(graph_of(source)).loss_columns(losses, problem.poles.lambda2)
+    return _largest(graph_of(source)).loss_columns(losses, problem.poles)
 
 
 def _losses(arrays: Mapping[str, Floats]) -> Losses:
