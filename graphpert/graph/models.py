@@ -17,11 +17,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph, Indices
+from graphpert.graph.ids import MAX_NODES
 from graphpert.graph.pairs import close_pairs, group_by_first, sample_rectangles, scatter_points
 from graphpert.limits import require_memory
 from graphpert.streams import Stream, derive_key, open_stream
-
-MAX_NODES = 2**31 - 1
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,9 @@ from graphpert.graph.options import GraphOptions
 
 log = logging.getLogger(__name__)
 
+PROBABILITY = "probability"
+"""The key of `Graph.circuit_data` that holds each circuit's probability of failure."""
+
 
 def read_graph(data: Any, /, *, columns: Mapping[str, str] | None = None, **options: Any) -> Graph:
     """Read an undirected graph.
@@ -64,8 +67,11 @@ def read_graph(data: Any, /, *, columns: Mapping[str, str] | None = None, **opti
         return data
 
     table = open_edges(data, settings)
-    ids, source, target, weight, circuit_data, node_data, notes = _read_rows(table, settings, columns or {})
-    if (keep := _circuit_rows(source, target, weight, notes)) is not None:
+    rows = _read_rows(table, settings, columns or {})
+    keep = _circuit_rows(table, rows)
+    ids, source, target, weight, circuit_data, node_data, notes = rows
+    del rows
+    if keep is not None:
         source, target = source[keep], target[keep]
         weight = None if weight is None else weight[keep]
         circuit_data = {key: values[keep] for key, values in circuit_data.items()}
@@ -121,7 +127,7 @@ def _read_rows(table: Table, settings: GraphOptions, columns: Mapping[str, str])
     edges = EdgeRows(table, ends, settings.where)
     weight, circuit_data = _read_values(edges, weight_column, extra, settings)
     ids, source, target, declared = edges.finish()
-    notes = edges.notes(weight=weight_column, **{key: numbers.column for key, numbers in extra.items()})
+    notes = edges.notes(**{"weight": weight_column} | {key: numbers.column for key, numbers in extra.items()})
     node_data = declared_attributes(table.nodes, declared) if table.nodes else {}
     return _Rows(ids, source, target, weight, circuit_data, node_data, notes)
 
@@ -137,12 +143,18 @@ def _read_values(
         if weights:
             weight_parts.append(_weights(edges, rows, weights, settings))
         for key, numbers in extra.items():
-            parts[key].append(_finite(edges, rows, numbers, key))
+            values = _finite(edges, rows, numbers, key, weight_parts[-1] == 0 if weights else None)
+            if key == PROBABILITY and len(wrong := np.flatnonzero((values < 0) | (values > 1))):
+                problem = f"{values[wrong[0]]:g}, which is not between 0 and 1"
+                raise rows.error(wrong[0], f"the {key} of {edges.edge(rows, wrong[0])} is {problem}")
+            parts[key].append(values)
     return np.concatenate(weight_parts) if weights else None, {k: np.concatenate(v) for k, v in parts.items()}
 
 
-def _finite(edges: EdgeRows, rows: Rows, numbers: NumberColumn, what: str) -> Floats:
-    return numbers.finite(rows, lambda row: f"the {what} of {edges.edge(rows, row)}")
+def _finite(
+    edges: EdgeRows, rows: Rows, numbers: NumberColumn, what: str, optional: NDArray[np.bool_] | None = None
+) -> Floats:
+    return numbers.finite(rows, lambda row: f"the {what} of {edges.edge(rows, row)}", optional)
 
 
 def _weights(edges: EdgeRows, rows: Rows, numbers: NumberColumn, settings: GraphOptions) -> Floats:
@@ -177,10 +189,9 @@ def _leaving_out(table: Table, column: int) -> str:
     return f'to leave such edges out, use --where "{table.names[column] or column + 1} > 0"'
 
 
-def _circuit_rows(
-    source: Indices, target: Indices, weight: Floats | None, notes: list[str]
-) -> NDArray[np.bool_] | None:
-    """Which rows are circuits, or None if all are. Adds to `notes` what became of the others."""
+def _circuit_rows(table: Table, rows: _Rows) -> NDArray[np.bool_] | None:
+    """Which rows are circuits, or None if all are. Adds to the notes what became of the others."""
+    ids, source, target, weight, circuit_data, _, notes = rows
     keep = source != target
     if loops := len(keep) - int(np.count_nonzero(keep)):
         notes.append(f"{counted(loops, 'loop')} dropped")
@@ -189,14 +200,23 @@ def _circuit_rows(
         keep &= weight != 0
     if (mirrors := _mirror_rows(source, target, weight, keep)) is not None:
         notes.append("every edge is listed both ways and was read once")
-        keep[mirrors] = False
+        keep[np.maximum(*mirrors)] = False
+        for key, values in circuit_data.items():
+            up, down = (
+                side[np.lexsort((values[side], target[mirrors[0]], source[mirrors[0]]))] for side in mirrors
+            )
+            if len(odd := up[~np.isclose(values[up], values[down], rtol=1e-6, atol=0)]):
+                raise table.error(
+                    f"edge {ids[source[odd[0]]]}–{ids[target[odd[0]]]} is listed both ways, but its {key} "
+                    "differs; make the two rows agree, or list each edge once"
+                )
     return None if keep.all() else keep
 
 
 def _mirror_rows(
     source: Indices, target: Indices, weight: Floats | None, keep: NDArray[np.bool_]
-) -> NDArray[np.integer] | None:
-    """If the kept rows pair off as u–v and v–u with equal weights, the later row of each pair."""
+) -> list[NDArray[np.uint32]] | None:
+    """If the kept rows pair off as u–v and v–u with equal weights, the rows of either direction, aligned."""
     if not keep.any() or source.sum(where=keep, dtype=np.int64) != target.sum(where=keep, dtype=np.int64):
         return None
     sides = []
@@ -211,14 +231,19 @@ def _mirror_rows(
     # A matrix that was computed to be symmetric may be so only up to rounding, even in single precision.
     if weight is not None and not np.allclose(weight[up], weight[down], rtol=1e-6, atol=0):
         return None
-    return np.maximum(up, down)
+    return sides
 
 
 def _merged(graph: Graph) -> Graph:
-    """One circuit for each edge. It keeps the further values of the strongest."""
+    """One circuit for each edge. It keeps the further values of the strongest, and of equals the least."""
+
+    def chosen(values: Floats) -> Floats:
+        strongest = graph.circuit_weight == graph.strongest[graph.circuit_edge]
+        return np.minimum.reduceat(np.where(strongest, values, np.inf), graph.circuit_start[:-1])
+
     return dataclasses.replace(
         graph,
         circuit_start=np.arange(graph.n_edges + 1),
         circuit_weight=graph.weight if graph.weighted else np.ones(graph.n_edges),
-        circuit_data={key: values[graph.circuit_start[:-1]] for key, values in graph.circuit_data.items()},
+        circuit_data={key: chosen(values) for key, values in graph.circuit_data.items()},
     )

@@ -112,3 +112,9 @@ def test_one_column_may_mix_spellings_and_zones():
 def test_doubtful_times_are_errors(values, options, message):
     with pytest.raises(InputError, match=message):
         times(values, **options)
+
+
+@pytest.mark.parametrize("values", [[31220, 31240], [2023, 2024], ["24-01-30", "24-01-31"]])
+def test_times_that_could_mean_several_things_are_not_guessed(values):
+    with pytest.raises(InputError, match=r"ambiguous.*--time-format"):
+        times(values)

@@ -187,3 +187,15 @@ def test_signals_may_have_gaps_in_each_layout(source, text):
 def test_signals_are_numbers_on_the_graph(source, value):
     with pytest.raises(InputError, match=r"finite|no node of the graph"):
         read_signals(source(value), NUMBERED)
+
+
+def test_an_unusual_node_column_need_not_come_first(source):
+    graph = read_graph([(0, 1), (1, 2)])
+    for text in ("x,y,mote\n3,0,2\n1,0,0\n2,0,1\n", "room,mote,x,y\na,2,3,0\na,0,1,0\nb,1,2,0\n"):
+        assert read_node_matrix(source(text), graph, what="positions")[:, 0].tolist() == [1, 2, 3]
+    assert read_node_matrix(source("f,who\n.3,2\n.1,0\n.2,1\n"), graph).tolist() == [[0.1], [0.2], [0.3]]
+
+
+def test_a_doubtful_first_row_does_not_shift_the_labels(source):
+    with pytest.raises(InputError, match="ambiguous: 'team'"):
+        read_labels(source("team\nred\nblue\nblue\n"), read_graph([(0, 1), (1, 2)]))

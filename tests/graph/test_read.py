@@ -201,3 +201,22 @@ def test_one_line_says_what_was_read(caplog):
         "1 row dropped by the condition; 1 loop dropped; 1 row of zero weight dropped; "
         "1 repeated row kept as parallel circuits."
     ]
+
+
+def risks(rows, **options):
+    table = dict(zip(("from", "to", "weight", "risk"), zip(*rows, strict=True), strict=True))
+    return read_graph(table, columns={"probability": "risk"}, **options).circuit_data["probability"].tolist()
+
+
+def test_further_values_do_not_depend_on_the_order_of_rows():
+    rows = [(1, 2, 2, 0.5), (1, 2, 2, 0.2), (1, 2, 1, 0.1)]
+    assert risks(rows, repeats="merge") == risks(rows[::-1], repeats="merge") == [0.2]
+    assert sorted(risks([*rows[:2], (2, 1, 2, 0.2), (2, 1, 2, 0.5)])) == [0.2, 0.5]
+    with pytest.raises(InputError, match="1–2 is listed both ways, but its probability differs"):
+        risks([(1, 2, 1, 0.5), (2, 1, 1, 0.2)])
+
+
+def test_every_edge_needs_a_probability_but_other_rows_do_not():
+    assert risks([(1, 2, 1, 0.5), (2, 3, 0, None)]) == [0.5]
+    with pytest.raises(InputError, match=r"row 2: the probability of edge 2–3 is 1\.5"):
+        risks([(1, 2, 1, 0.5), (2, 3, 1, 1.5)])

@@ -31,7 +31,8 @@ _HEAD_ROWS = 200
 _OPEN_QUOTE = "a quotation mark is never closed; is the file cut short?"
 _COMMENT = f"(?!{'|'.join(map(re.escape, SHEET_ERRORS))})[#%]"
 _BARE_COMMENT = r"[#%](?!\w)"
-_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
+_QUOTED_CELL = r"""(?:(?<=[\n,;|\t])|(?<=[,;|] ))"(?:[^"]++|"")*+"(?= *(?:[\n,;|\t]|\Z))"""
+_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": SPACES}
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Dialect:
     def tidy(self, text: str) -> str:
         """`text` with comments blanked and one delimiter between cells. Every line keeps its place."""
         text = _blank_comments(text.replace("\ufeff", ""), self.comment)  # joined files keep their marks
+        if self.separator != SPACES and self.comment and " # " in text:  # but a name may be "Pier # 9"
+            text = re.sub(r'(?m)^(\d+[,;|\t ]+[\d.,;|\t ]*\d) +# [^"\n]*$', r"\1", text)
         if self.separator == GAPS:
             return re.sub(r"[ \t]{2,}", "\t", re.sub(r"(?m)^[ \t]+|[ \t]+$", "", text))
         if self.separator == SPACES:
@@ -73,14 +76,17 @@ class Dialect:
 def _blank_comments(text: str, comment: str) -> str:
     if not comment or (comment in (_COMMENT, _BARE_COMMENT) and "#" not in text and "%" not in text):
         return text
-    return re.sub(rf"\n[ \t]*(?:{comment}).*", "\n", "\n" + text)[1:]
+    text, line = "\n" + text, rf"[ \t]*(?:{comment}).*"
+    if '"' in text and re.search(rf"\n{line}", text):  # a quoted message may have such lines of its own
+        return re.sub(rf"({_QUOTED_CELL})|(?<=\n){line}", r"\1", text)[1:]
+    return re.sub(rf"\n{line}", "\n", text)[1:]
 
 
 def _doubtful_comment(block: str, dialect: Dialect, width: int) -> str | None:
     """Among named nodes, a line such as `#news,anna` that has just the cells of a row."""
     if dialect.separator in (SPACES, GAPS) or ("#" not in block and "%" not in block):
         return None
-    lines = re.findall(rf"\n({_COMMENT}[^\W\d].*)", "\n" + block)
+    lines = re.findall(rf"\n({_COMMENT}[^\W\d].*)", re.sub(_QUOTED_CELL, '""', "\n" + block))
     return next((line for line in lines if line.count(dialect.separator) == width - 1 > 0), None)
 
 
@@ -137,16 +143,18 @@ def _find_separator(text: str, comment: str, options: TableOptions) -> str:
         }:
             usable.pop(separator, None)
 
-    def merit(separator: str) -> tuple[bool, bool, int]:
+    def merit(separator: str) -> tuple[int, ...]:
         rows = usable[separator]
         header = named_header(rows, options)
         width = usual_width(rows[header or 0 :])
         if header is not None:
             return True, True, sum(len(row) == len(rows[header]) for row in rows[header:])
+        fits = [len(row) == width > 1 for row in rows]
         return (
             False,
             not _splits_badly(separator, usable),
-            sum(len(row) == width > 1 for row in rows[1:] or rows),
+            sum(fits[1:] or fits),
+            separator == GAPS and fits[0],
         )
 
     return max(usable, key=merit)
@@ -297,7 +305,11 @@ def _parse(
         return list(map(pc.utf8_trim_whitespace, arrays)) if padded else arrays
 
     # The added empty row shows whether a quote was left open: it would be swallowed.
-    data = (text + ("\n" if text.endswith("\n") else "\n\n")).encode()
+    content = (text + ("\n" if text.endswith("\n") else "\n\n")).encode()
+    # Even a serial read passes through one of Arrow's threads, which must not be left with Python's memory:
+    # freeing that while the interpreter exits aborts the process.
+    data = pa.allocate_buffer(len(content))
+    pa.FixedSizeBufferWriter(data).write(content)
     quoted = '"' in text
     padded = quoted or not text.isascii() or any(space in text for space in " \t" if space != delimiter)
     try:

@@ -1,5 +1,6 @@
 """What graphs and event logs share: a table of edges, its two columns of ends, and their node numbers."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Any
@@ -125,12 +126,20 @@ class EdgeRows:
         self.table, self.ends = table, ends
         self._selection = Selection(table, where)
         self._numbering = Numbering(3)
+        # Beside an id such as 2.5, the id 2.0 is no way to write 2.
+        self._dotted = any(
+            not table.writes_floats(end)
+            and any(re.fullmatch(r"\d+\.\d+", cell) for cell in table.sample(end))
+            for end in ends
+        )
 
     def batches(self, columns: Iterable[int | None]) -> Iterator[Rows]:
         count = 0
         for rows in self._selection.batches([*self.ends, *(c for c in columns if c is not None)]):
             for side, column in enumerate(self.ends):
-                self._numbering.add(side, rows.ids(column))
+                self._numbering.add(
+                    side, rows.required(column, "a node") if self._dotted else rows.ids(column)
+                )
             count += len(rows)
             if count > _MAX_ROWS:
                 raise self.table.error(f"there are more rows than the limit of {_MAX_ROWS:,}")

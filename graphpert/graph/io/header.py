@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from graphpert.graph.io.names import KNOWN, WEIGHT, end_pairs, simplify
+from graphpert.graph.io.names import KNOWN, ROLES, WEIGHT, end_pairs, simplify
 from graphpert.graph.io.numbers import is_number
 from graphpert.graph.options import EdgeOptions, TableOptions
 
@@ -77,9 +77,11 @@ def _names_ends(row: Cells, below: Sequence[Cells]) -> bool:
     for pair in end_pairs(row) if len(row) < 500 else ():
         if all(simplify(row[column]) in KNOWN for column in pair):
             return True
-        # Nodes too may be called a and b, or node1 and node2.
+        # Nodes too may be called a and b, or node1 and node2; but a list of letters does not begin at u.
+        words = [row[c] for c in pair]
         others = [cells[c] for cells in below if cells != row for c in pair if c < len(cells)]
-        if others and not any(map(_is_value, row)) and not _resembles([row[c] for c in pair], others):
+        alike = {*words} & {*others} if words in (["u", "v"], ["i", "j"]) else _resembles(words, others)
+        if others and not any(map(_is_value, row)) and not alike:
             return True
     return False
 
@@ -124,7 +126,19 @@ def find_start(rows: Sequence[Cells], options: TableOptions) -> Start:
     if not isinstance(options, EdgeOptions) and len(row[0]) > 1 and simplify(row[0]) in KNOWN:
         return Start(first, not _resembles(row[:1], [cells[0] for cells in below]))  # such as node,1,2,3
     verdict = _is_header(row, below)
+    if first == 1 and not verdict and _could_be_data(rows[0], row):
+        return Start(0, False)
     return Start(first, bool(verdict), verdict is not False)
+
+
+def _could_be_data(title: Cells, row: Cells) -> bool:
+    """Above names and no header, a few single words are likelier a faulty row than a title."""
+    return (
+        len(row) > 1
+        and not _is_value(row[0])
+        and abs(len(title) - len(row)) <= 1
+        and not any(re.search(r"[\s:=]", cell) for cell in title)
+    )
 
 
 def _is_title(row: Cells, below: Sequence[Cells]) -> bool:
@@ -163,7 +177,7 @@ def _is_header(row: Cells, below: Sequence[Cells]) -> bool | None:
         return False
     if _resembles(row[:2], [cell for column in columns[:2] for cell in column]):
         return _has_name(over_values)
-    if over_values or _has_name(row):
+    if over_values or _has_name(row) or all(simplify(cell).removesuffix("id") in ROLES for cell in row[:2]):
         return True
     if len(below) >= 3 and any(len(set(map(_shape, c))) == 1 and "9" in _shape(c[0]) for c in columns[:2]):
         return True

@@ -17,6 +17,12 @@ AXES = (  # the names of x and y pair up
     ("y", "ycoord", "ypos", "posy", "ycoordinate", "northing", "lat", "lat", "lat", "latitude"),
     ("z", "zcoord", "zpos", "posz", "zcoordinate"),
 )
+ROLES = {  # what nodes are, or are to each other
+    *("person", "user", "member", "author", "actor", "employee", "customer", "account", "student", "player"),
+    *("friend", "follower", "followee", "followed", "partner", "contact", "neighbor", "neighbour", "peer"),
+    *("coauthor", "colleague", "manager", "supplier", "buyer", "seller", "item", "product", "paper"),
+    *("gene", "protein", "interactor", "bait", "prey", "predator", "city", "station", "site", "airport"),
+}
 ROW_NUMBER = ("", "unnamed0", "index", "indexlevel0", "id", "edgeid", "row", "no", "key")
 
 SHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")

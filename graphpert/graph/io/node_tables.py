@@ -125,17 +125,20 @@ def node_column(table: Table, ids: pa.Array | None, settings: NodeOptions, what:
     if usual := [column for name in names.NODE for column, word in words.items() if word == name]:
         # Gephi and graph files keep a name beside the id, and the edges may use either.
         return max([*usual, *(c for c in words if words[c] == "label" and not share(usual[0]))], key=share)
-    # Otherwise the ids are in the first column, if it can be spared, or in a data frame's index.
+    # Otherwise the ids are in a column that can be spared, most likely the first, or in a data frame's index.
     value_names = {*names.AXES[0], *names.AXES[1], *names.LABEL, *map(names.simplify, settings.columns)} - {
         "label"
     }
     indexes = [c for c in words if table.has_header and words[c] in names.ROW_NUMBER]
     others = [c for c in words if c not in indexes]
-    first = (
-        others[:1] if len(others) > 1 + (what == "positions") and words[others[0]] not in value_names else []
-    )
+    spare = others if len(others) > 1 + (what == "positions") else []
+    first = [c for c in spare[:1] if words[c] not in value_names]
     counters = [c for c in indexes if table.sample(c) == list(map(str, range(len(table.head))))]
-    preferred = [*(c for c in indexes if c not in counters), *first, *counters]
+    # Any column may be an attribute or a signal, so there it takes more to show that one holds ids.
+    least = 0.5 if what in ("positions", "labels") else 1
+    later = [c for c in spare[1:][-20:] if table.has_header and words[c] not in value_names]
+    later = [c for c in later if len(set(table.sample(c))) == len(table.head) > 2 and share(c) >= least]
+    preferred = [*(c for c in indexes if c not in counters), *first, *later, *counters]
     return max((c for c in preferred if _could_be_ids(table.sample(c), share(c))), key=share, default=None)
 
 
@@ -213,6 +216,11 @@ def rows_by_node(
     rows = all_rows(table, [node, *columns], settings, what)
     if node is None:
         order = _row_numbers(table.name, len(rows), ids, what)
+        if table.doubtful_header and not table.has_header and len(rows) == order[-1] + 2:
+            raise table.error(
+                f"the first row is ambiguous: {table.head[0][0]!r} could be the name of a column or belong to "
+                "node 0. Add a node column, or settle it with the file's header option"
+            )
     else:
         numbers = locate(ids, as_ids(rows.ids(node)))
         listed = np.flatnonzero(numbers >= 0)
@@ -221,7 +229,9 @@ def rows_by_node(
         if (absent := needed & (order < 0)).any():
             more = f", nor for {absent.sum() - 1:,} more" if absent.sum() > 1 else ""
             first = ids[int(absent.argmax())].as_py()
-            raise table.error(f"{table.label(node)} has no row for node {first!r}{more}")
+            guessed = settings.node is None and names.simplify(table.names[node]) not in names.NODE
+            advice = "; if it holds no ids, set the file's node option to their column, or to none" * guessed
+            raise table.error(f"{table.label(node)} has no row for node {first!r}{more}{advice}")
         for row in listed[order[numbers[listed]] != listed]:
             if any(rows.value(c, row) != rows.value(c, order[numbers[row]]) for c in columns):
                 raise rows.error(row, f"node {rows.value(node, row)!r} is listed again, with other values")

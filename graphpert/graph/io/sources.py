@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,11 @@ from graphpert.graph.io.edge_forms import read_attribute_lists, with_two_sides
 from graphpert.graph.io.files import File
 from graphpert.graph.io.graph_files import read_graphml, read_with_igraph
 from graphpert.graph.io.networks import from_graph, from_networkx, python_column
-from graphpert.graph.io.table import Matrix, Table, arrow_table, batched_table
+from graphpert.graph.io.parquet import folder_parts, read_parquet
+from graphpert.graph.io.table import Matrix, Table, arrow_table
 from graphpert.graph.io.workbooks import read_workbook
 from graphpert.graph.options import NodeOptions, TableOptions
 from graphpert.limits import require_memory
-from graphpert.locations import file_system
 
 # Names mislead (.xml, .net, .txt, a URL with none), so a format is known by how its files begin.
 _NETWORKS = {
@@ -53,6 +53,8 @@ def open_input(source: Any, options: TableOptions) -> Table | Matrix:
     # An object of a library's class means that the library is imported already.
     if (networkx := sys.modules.get("networkx")) and isinstance(source, networkx.Graph):
         return from_networkx(source)
+    if networkx and isinstance(source, networkx.reportviews.OutEdgeView):
+        source = list(source.data())
     if (pandas := sys.modules.get("pandas")) and isinstance(source, pandas.DataFrame | pandas.Series):
         return _from_pandas(pandas.DataFrame(source), options)
     if hasattr(source, "__arrow_c_stream__"):
@@ -107,11 +109,11 @@ def _from_pandas(frame: Any, options: TableOptions) -> Table:
 
 def _open_file(file: File, options: TableOptions) -> Table | Matrix:
     if file.is_folder:
-        return _read_parquet_folder(file)
+        return read_parquet(file, folder_parts(file))
     with file.binary() as stream:
         start = stream.read(1 << 14)
     if start.startswith(b"PAR1\x15"):
-        return _read_parquet(file)
+        return read_parquet(file, {file: {}})
     if start.startswith(b"\x93NUMPY"):
         with file.binary() as stream, file.parsing("a NumPy array"):
             return Matrix(file.name, _load_array(file, stream))
@@ -186,41 +188,3 @@ def _read_matrix_market(file: File, options: TableOptions) -> Matrix:
         entries = mminfo(io.BytesIO(content))[2]
         require_memory(16 * entries, f"{file.name}: a matrix of {entries:,} entries")
         return Matrix(file.name, mmread(io.BytesIO(content), spmatrix=False))
-
-
-def _read_parquet(file: File) -> Table:
-    import pyarrow.parquet as pq
-
-    with file.binary() as stream, file.parsing("Parquet"):
-        schema = pq.read_schema(stream)
-
-    def batches(columns: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        names = [schema.names[column] for column in columns]
-        with file.binary() as stream, file.parsing("Parquet"):
-            yield from pq.ParquetFile(stream, pre_buffer=False).iter_batches(
-                1 << 18, columns=names, use_threads=False
-            )
-
-    return batched_table(file.name, schema, batches)
-
-
-def _read_parquet_folder(file: File) -> Table:
-    import pyarrow.dataset as ds
-
-    files, path = file_system(file.location)
-    with file.parsing("a folder of Parquet files"):
-        found = ds.dataset(path, filesystem=files, format="parquet")
-        if not found.files:
-            raise file.error("the folder holds no Parquet files")
-        # Folders such as source=007 keep their text: a guessed type would change the id.
-        keys = dict.fromkeys(re.findall(r"/([^/=]+)=[^/]*(?=/)", "/" + found.files[0].removeprefix(path)))
-        partitions = pa.schema([(key, pa.string()) for key in keys if key not in found.schema.names])
-        schemas = [fragment.physical_schema for fragment in found.get_fragments()]
-        schema = pa.unify_schemas([*schemas, partitions], promote_options="permissive")
-        dataset = ds.dataset(path, schema, "parquet", files, ds.partitioning(partitions, flavor="hive"))
-
-    def batches(columns: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        with file.parsing("a folder of Parquet files"):
-            yield from filter(len, dataset.to_batches([schema.names[c] for c in columns], use_threads=False))
-
-    return batched_table(file.name, schema, batches)

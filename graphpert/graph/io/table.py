@@ -62,8 +62,9 @@ class Table:
 
     def writes_floats(self, column: int) -> bool:
         """Whether a column of ids was saved as floats, as pandas and numpy.savetxt do: 7.0 for 7."""
-        sample = self.sample(column)
-        return bool(sample) and all(re.fullmatch(_FLOAT, v) and float(v).is_integer() for v in sample)
+        cells = (row[column] for row in self.head if column < len(row))
+        verdicts = (re.fullmatch(_FLOAT, cell) and float(cell).is_integer() for cell in cells if cell)
+        return bool(next(verdicts, False)) and all(verdicts)
 
     def id_sample(self, column: int) -> pa.Array:
         return id_array(

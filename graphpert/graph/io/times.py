@@ -120,7 +120,7 @@ def _from_counts(rows: Rows, column: int, unit: str | None) -> Micros:
     if unit is None:
         # From 1973 to 5138 the units' ranges do not overlap. Small numbers may be days, years or steps.
         typical = abs(float(np.median(counts[:: 1 + len(counts) // 1000])))
-        unit = next((u for u, scale in _UNITS.items() if 1e14 <= typical * scale < 1e17), None)
+        unit = next((u for u in ("s", "ms", "us", "ns") if 1e14 <= typical * _UNITS[u] < 1e17), None)
         if unit is None:
             raise rows.error(
                 0,
@@ -201,6 +201,14 @@ def _by_parts(text: pa.Array, order: str | None, error: _Error) -> tuple[Micros,
     year_first = (part("a", len) == 4) & ~a_named
     open_order = ~(year_first | a_named | b_named)
     day_first = b_named | (open_order & _is_day_first(a, b, open_order, order, error))
+    if order is None and (short := open_order & day_first).any():
+        # Were the year last, it would change more often than the day.
+        year_may_lead = c[short].max() <= 31 and len(np.unique(c[short])) > len(np.unique(a[short]))
+        check(
+            ~(short & year_may_lead),
+            "is ambiguous: the year could be first or last. "
+            "Settle it with --time-format day-first, or a pattern such as --time-format %y-%m-%d",
+        )
     year = np.where(year_first, a, np.where(part("c", len) > 2, c, c + np.where(c < 69, 2000, 1900)))
     month = np.where(year_first | day_first, b, a)
     day = np.where(year_first, c, np.where(day_first, a, b))

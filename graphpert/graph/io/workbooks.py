@@ -30,7 +30,8 @@ def read_workbook(file: File, options: TableOptions) -> Table:
         )
         sheets = {
             name: _rows(
-                book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False),
+                options,
             )
             for name in names
         }
@@ -54,13 +55,21 @@ def _find_sheet(file: File, names: Sequence[str], wanted: str) -> str:
     raise file.error(f"there is no sheet {wanted!r}; {suggest(wanted, names)}")
 
 
-def _text(cell: Any) -> str:
+def _text(cell: Any, decimal: str | None) -> str:
+    if isinstance(cell, float):  # a number has no mark of its own, so it takes that of the text cells
+        return id_text(cell).replace(".", decimal or ".")
     return cell.isoformat() if isinstance(cell, datetime.date) else id_text(cell).strip()
 
 
-def _rows(cells: list[list[Any]]) -> _Sheet:
-    rows = [(number, list(map(_text, row))) for number, row in enumerate(cells, 1)]
-    rows = [(number, row) for number, row in rows if any(row) and not row[0].startswith(("# ", "% "))]
+def _is_comment(row: list[str], marks: str | None) -> bool:
+    if marks is not None:
+        return marks != "none" and row[0].startswith(tuple(marks))
+    return row[0].startswith(("# ", "% ") if any(row[1:]) or len(row) == 1 else ("#", "%"))
+
+
+def _rows(cells: list[list[Any]], options: TableOptions) -> _Sheet:
+    rows = [(number, [_text(cell, options.decimal) for cell in row]) for number, row in enumerate(cells, 1)]
+    rows = [(number, row) for number, row in rows if any(row) and not _is_comment(row, options.comment)]
     margin = min((next(c for c, cell in enumerate(row) if cell) for _, row in rows), default=0)
     return [(number, row[margin:]) for number, row in rows]
 

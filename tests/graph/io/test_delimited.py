@@ -221,3 +221,48 @@ def test_rows_keep_their_numbers_and_ids_their_text_across_blocks(read, monkeypa
     ]
     with pytest.raises(InputError, match="row 1001: edge 5–6 has a negative"):
         read(f"{text}\n5,6,-1,\n")
+
+
+@pytest.mark.parametrize("header", ["person,friend", "User ID,Follower ID", "u,v"])
+def test_a_header_above_a_few_named_nodes_is_no_edge(read, header):
+    assert read(f"{header}\na,b\nc,d\n") == [("a", "b"), ("c", "d")]
+
+
+def test_nodes_may_bear_the_names_of_columns(read):
+    assert read("u,v\nv,w\n") == [("u", "v"), ("v", "w")]
+    assert read("buyer,seller\nseller,bank\n") == [("buyer", "seller"), ("seller", "bank")]
+
+
+@pytest.mark.parametrize("first", ["zed", "zed,", "zed,yan,3"])
+def test_a_faulty_first_row_of_names_is_no_title(read, first):
+    with pytest.raises(InputError, match="row 1"):
+        read(f"{first}\nbob,carol\ncarol,dave\n")
+
+
+def test_aligned_names_with_spaces_need_no_header(read):
+    text = "New York   Los Angeles   1.5\nLos Angeles   Reno   2\nReno   New York   3\n"
+    assert read(text)[0] == ("New York", "Los Angeles", 1.5)
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_a_remark_after_numbers_is_no_part_of_an_id(read, separator):
+    assert read("1,2 # old line\n2,3\n".replace(",", separator)) == [(1, 2), (2, 3)]
+    assert read("from,to\n1,Pier # 9\n".replace(",", separator)) == [("1", "Pier # 9")]
+
+
+def test_a_quoted_message_may_have_lines_like_comments(read):
+    text = 'from,to,text\nann,bob,"see\n#news, a, b"\n# a "remark"\nbob,cy,"yes\n% no"\ncy,di,"fine"\n'
+    assert read(text) == [("ann", "bob"), ("bob", "cy"), ("cy", "di")]
+
+
+def test_a_dotted_id_is_the_same_at_either_end(read):
+    assert read("from,to\n1.0,2.0\n2.0,2.5\n") == [("1.0", "2.0"), ("2.0", "2.5")]
+
+
+def test_arrow_parses_no_memory_that_python_owns(read, monkeypatch):
+    """Its reading thread may free the input while the interpreter exits, and must not need Python for that."""
+    reader, sources = delimited.pa.BufferReader, []
+    monkeypatch.setattr(delimited.pa, "BufferReader", lambda data: sources.append(data) or reader(data))
+    read("1,2\n")
+    assert [type(data) for data in sources] == [delimited.pa.Buffer]
+    assert sources[0].is_mutable

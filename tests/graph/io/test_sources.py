@@ -8,11 +8,13 @@ import pickle
 import sys
 import threading
 
+import fsspec
 import networkx as nx
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import scipy.io
 import scipy.sparse as sp
@@ -276,3 +278,33 @@ def test_urls_are_read_and_their_credentials_never_shown(tmp_path, server, caplo
         assert "secret" not in str(caught.value)
     assert "g.npz" in caplog.text
     assert "secret" not in caplog.text
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_the_files_of_a_parquet_folder_may_differ(tmp_path, remote):
+    folder = f"memory://{tmp_path.name}" if remote else str(tmp_path)
+    parts = {
+        "kind=a%2Fb/one.parquet": {"src": pa.array([1], pa.int32()), "dst": [2], "note": ["x"]},
+        "kind=007/two.parquet": {"dst": [3], "src": [2]},
+        "_temporary/three.parquet": {"src": [8], "dst": [9]},
+    }
+    for name, columns in parts.items():
+        with fsspec.open(f"{folder}/{name}", "wb") as file:
+            pq.write_table(pa.table(columns), file)
+    with fsspec.open(f"{folder}/README.md", "w") as file:
+        file.write("About these files")
+    assert read_graph(folder).ids.to_pylist() == [1, 2, 3]
+    for condition, ids in (("kind == a/b", [1, 2]), ("kind == 007", [2, 3]), ("note != x", [2, 3])):
+        assert read_graph(folder, where=condition).ids.to_pylist() == ids
+
+
+def test_a_sheet_has_comments_and_numbers_whatever_the_decimal_mark(tmp_path):
+    rows = [["from", "to", "weight"], [1, 2, 1.125], ["#checked", None, None], [2, 3, "2,5"], ["!", 4, 1]]
+    pd.DataFrame(rows[:4]).to_excel(tmp_path / "a.xlsx", header=False, index=False)
+    assert read_graph(tmp_path / "a.xlsx", decimal=",").weight.tolist() == [1.125, 2.5]
+    pd.DataFrame(rows).to_excel(tmp_path / "b.xlsx", header=False, index=False)
+    assert read_graph(tmp_path / "b.xlsx", decimal=",", comment="#!").n_edges == 2
+
+
+def test_the_edges_of_a_networkx_graph_are_a_list():
+    assert read_graph(nx.Graph([(1, 2, {"weight": 3})]).edges).weight.tolist() == [3]
