@@ -1,5 +1,6 @@
 """`graphpert failures`."""
 
+import re
 from typing import Any
 
 import click
@@ -52,6 +53,10 @@ def failures(
 
 
 def _numbers_or_column(text: str) -> list[float | str]:
+    if re.fullmatch(r"0,\d\d+|0,[2-9]|[\d.,]+ ?%", text):
+        raise click.BadParameter(
+            f"write a number from 0 to 1 such as 0.05, not {text}", param_hint="--probability"
+        )
     try:
         return [float(part) for part in text.split(",")]
     except ValueError:

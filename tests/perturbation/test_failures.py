@@ -283,7 +283,7 @@ def test_real_networks_against_scipy(data, name, probability):
         ({"probability": 1.5}, "between 0 and 1"),
         ({"probability": float("nan")}, "between 0 and 1"),
         ({"probability": [0.1, 0.2]}, "name an edge column"),
-        ({"probability": "risk"}, "edge b–c has risk = 2"),
+        ({"probability": "risk"}, "row 2: the probability of edge b–c is 2"),
         ({"probability": "rsik"}, "risk"),
         ({"probability": 0.1, "replicates": 0}, "replicates must be"),
         ({"probability": 0.1, "replicates": 10**13}, "of memory"),

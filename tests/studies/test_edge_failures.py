@@ -158,7 +158,11 @@ def test_the_example_has_labelled_figures(tmp_path):
 
 @pytest.mark.parametrize(
     ("probability", "message"),
-    [("1.5", "probability: should be between 0 and 1"), ("rsik", "risk"), ("weight", "has weight = 2")],
+    [
+        ("1.5", "probability: should be between 0 and 1"),
+        ("rsik", "risk"),
+        ("weight", "row 3: the probability of edge r1–r2 is 1.25"),
+    ],
 )
 def test_bad_probabilities_are_refused_before_any_work(cli, links, tmp_path, probability, message):
     done = cli("failures", links, "--probability", probability, "--out", "out")
@@ -170,3 +174,31 @@ def test_bad_probabilities_are_refused_before_any_work(cli, links, tmp_path, pro
 def test_a_model_has_no_columns(tmp_path):
     with pytest.raises(gp.InputError, match="a model has no column 'risk'"):
         run(tmp_path, graph=GRID, probability="risk")
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_summary_scales_with_the_weights(tmp_path, scale):
+    found = []
+    for factor in (1, scale):
+        path = tmp_path / f"{factor}.csv"
+        path.write_text("".join(f"{a},{b},{(1 + a) * factor}\n" for a, b in ((0, 1), (1, 2), (2, 0), (2, 3))))
+        (row,) = run(tmp_path, name=path.stem, graph=str(path), probability=0.2).summary.to_pylist()
+        names = ("lambda2", "lambda2_se", "lambda2_sd", "lambda2_sd_se", "lambda2_largest_se")
+        found.append([row[name] / factor for name in names])
+    assert found[1] == pytest.approx(found[0])
+
+
+def test_a_graph_gives_the_column_of_that_name(links):
+    graph = gp.read_graph(links, columns={"probability": "risk", "risk": "risk", "weight": "weight"})
+    assert gp.simulate_failures(graph, "risk", replicates=9) == gp.simulate_failures(
+        links, "risk", replicates=9
+    )
+    with pytest.raises(gp.InputError, match="has weight"):
+        gp.simulate_failures(graph, "weight")
+
+
+@pytest.mark.parametrize("written", ["0,05", "5%"])
+def test_the_command_explains_how_to_write_a_probability(cli, links, written):
+    done = cli("failures", links, "--probability", written)
+    assert done.exit_code == 2
+    assert f"such as 0.05, not {written}" in done.stderr

@@ -9,16 +9,13 @@ from numpy.typing import NDArray
 
 from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph
-from graphpert.graph.read import read_graph
+from graphpert.graph.read import PROBABILITY, read_graph
 from graphpert.limits import require_memory
 from graphpert.perturbation.arguments import check_count
 from graphpert.perturbation.failures.draws import Flags, draw_survivors
 from graphpert.perturbation.failures.network import Network
 from graphpert.perturbation.failures.rows import Columns, empty_rows, flatten, row_bytes, to_table
 from graphpert.streams import derive_key
-
-PROBABILITY = "probability"
-"""The key of `Graph.circuit_data` that holds each circuit's probability of failure."""
 
 
 def simulate_failures(
@@ -72,7 +69,8 @@ def predict_failures(graph: Any, probability: float | str, *, clusters: int = 2)
     )
     intact, mean, deviation = Simulation(graph, clusters).moments(chance)
     component, index = np.nonzero(~np.isnan(intact))
-    values = {"intact": intact, "mean": mean, "variance": deviation**2}
+    with np.errstate(over="ignore"):  # weights above 1e154 have a variance that no float holds
+        values = {"intact": intact, "mean": mean, "variance": deviation**2}
     found = {name: value[component, index] for name, value in values.items()}
     return to_table({"component": component.astype(np.int32), "index": (index + 2).astype(np.int32)} | found)
 
@@ -138,8 +136,9 @@ def _circuits_by_component(graph: Graph) -> list[NDArray[np.intp]]:
 def read_probabilities(graph: Any, probability: float | str) -> tuple[Graph, Floats]:
     """The graph and each circuit's probability of failure, from one number or the name of an edge column."""
     if isinstance(probability, str):
-        graph = read_graph(graph, columns={PROBABILITY: probability})
-        values = graph.circuit_data[PROBABILITY].astype(np.float64)
+        key = probability if isinstance(graph, Graph) and probability in graph.circuit_data else PROBABILITY
+        graph = read_graph(graph, columns={key: probability})
+        values = graph.circuit_data[key].astype(np.float64)
         if (wrong := np.flatnonzero(~((values >= 0) & (values <= 1)))).size:
             source, target = (
                 end[0].as_py() for end in graph.endpoints(graph.circuit_edge[wrong[:1]]).values()

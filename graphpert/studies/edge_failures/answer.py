@@ -92,7 +92,8 @@ def answer(run: "Run") -> Answer:
     else:
         headline, tables = _many_cells(run, largest, rows, subject)
     if any(cell.params.clusters for cell in run.cells):
-        tables["Eigenvectors and clusters"] = _select(largest, *run.varying, *_MOVEMENT)
+        if any(row[name] is not None for row in rows for name in _MOVEMENT):
+            tables["Eigenvectors and clusters"] = _select(largest, *run.varying, *_MOVEMENT)
         eigenvalues = largest_component(run.result("eigenvalues"))
         tables["Eigenvalues"] = _select(
             eigenvalues, *run.varying, "index", "intact", "first_order", "simulated", "largest"

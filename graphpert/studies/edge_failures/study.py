@@ -14,10 +14,10 @@ from graphpert.engine.schema import Columns
 from graphpert.engine.study import Answer, Arrays, Cell, Prepared, Rows, Step, Study, Workload
 from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph
+from graphpert.graph.read import PROBABILITY
 from graphpert.perturbation.failures.ensemble import ensemble_rows
 from graphpert.perturbation.failures.rows import row_bytes, to_table
 from graphpert.perturbation.failures.simulation import (
-    PROBABILITY,
     Simulation,
     read_probabilities,
     surviving_circuits,

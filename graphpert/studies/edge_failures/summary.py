@@ -15,6 +15,7 @@ Draws = dict[str, Floats]
 """Columns by replicate and component, and for lists by eigenvalue. Null is NaN."""
 
 _SPECTRUM = {"intact": "_intact", "first_order": "_first_order", "simulated": "", "largest": "_largest"}
+_ROUNDING = 1e-12
 _QUANTILE_ROWS = 500_000
 _QUANTILE_COMPONENTS = 20
 
@@ -24,6 +25,9 @@ def summarise(rows: Rows, intact: Arrays | None, clusters: int | None, tolerance
     width = 1 if intact is None else len(intact["nodes"])
     movement = ["drift", "clustering_change"] if clusters else []
     stem = "eigenvalues" if clusters else "lambda2"
+    # Moments take up to fourth powers, so eigenvalues are counted in a power of two near the intact λ₂.
+    unit = np.ones(1) if intact is None else np.ldexp(1.0, np.frexp(intact["value"][:, 0])[1])
+    units = dict.fromkeys(_SPECTRUM, unit[:, None]) | dict.fromkeys(("lambda2", "lambda2_largest"), unit)
 
     def scan() -> Iterator[Draws]:
         spectrum = {name: stem + suffix for name, suffix in _SPECTRUM.items()}
@@ -31,14 +35,17 @@ def summarise(rows: Rows, intact: Arrays | None, clusters: int | None, tolerance
         for draws in _by_replicate(rows, wanted, width):
             found = {name: np.atleast_3d(draws[column]) for name, column in spectrum.items()}
             error = (found["first_order"] - found["simulated"]) / found["intact"]
+            error[np.abs(error) < _ROUNDING] = 0
             found |= {name: draws[name] for name in (*WITH_QUANTILES, *movement)}
-            yield found | {"disconnected": 1 - draws["connected"], "first_order_error": error[..., 0]}
+            found |= {"disconnected": 1 - draws["connected"], "first_order_error": error[..., 0]}
+            yield {name: values / units.get(name, 1) for name, values in found.items()}
 
     moments = _moments(scan)
     if not moments:  # a model that never drew an edge
         return {"summary": [{"component": 0, "replicates": 0}], "eigenvalues": []}
     spectrum = {key: value for name in _SPECTRUM for key, value in moments[name].estimate(name).items()}
     spectrum |= _deviations(scan, {name: moments[name] for name in ("first_order", "simulated")})
+    spectrum = {name: values * unit[:, None] for name, values in spectrum.items()}
     if intact is not None:
         for name, given in (("intact", "value"), ("first_order", "mean"), ("first_order_sd", "sd")):
             known = ~np.isnan(intact[given])
@@ -55,7 +62,7 @@ def summarise(rows: Rows, intact: Arrays | None, clusters: int | None, tolerance
         **_quantiles(rows, width),
     }
     for name in ("disconnected", "first_order_error", *WITH_QUANTILES, *movement):
-        summary |= moments[name].estimate(name)
+        summary |= {key: value * units.get(name, 1) for key, value in moments[name].estimate(name).items()}
     component, index = np.nonzero(~np.isnan(spectrum["intact"]))
     eigenvalues = {name: values[component, index] for name, values in spectrum.items()}
     return {"summary": summary, "eigenvalues": {"component": component, "index": index + 2, **eigenvalues}}
