@@ -40,6 +40,7 @@ lint: $(VENV)/.extra-test
 
 bench: $(VENV)/.extra-bench
 	$(BIN)/python -m benchmarks $(ONLY)
+	$(if $(ONLY),,env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.machine_limits)
 
 docs: install
 	$(BIN)/python docs/make_reference.py

@@ -96,10 +96,8 @@ def now() -> str:
 def make_plan(source: JobFile) -> Plan:
     """Validate every cell and read its input.
 
-    Raises
-    ------
-    InputError
-        Naming the key, or the file and row.
+    Raises:
+        InputError: naming the key, or the file and row.
     """
     inputs: dict[str, Input] = {}
 

@@ -34,10 +34,8 @@ _PARALLEL_REQUESTS = 32
 def open_run(folder: str | os.PathLike[str]) -> "Run":
     """Open a run's folder or URL. Its input files need not be there.
 
-    Raises
-    ------
-    InputError
-        If the folder holds no run.
+    Raises:
+        InputError: if the folder holds no run.
     """
     found = Folder(resolve(os.fspath(folder).removeprefix("file://")).rstrip("/"))
     return Run(found, read_manifest(found))

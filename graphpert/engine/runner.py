@@ -59,14 +59,10 @@ def run(
     does. The work runs on `client`, a `distributed.Client`; or at the address `scheduler` (by default
     DASK_SCHEDULER_ADDRESS), waiting up to `wait` seconds for a worker; or else on `workers` local cores.
 
-    Raises
-    ------
-    InputError
-        If the job or an input is wrong, or `out` holds a different job. Nothing is written.
-    FailedCells
-        If some cells failed. The others are finished.
-    RunError
-        If the cluster or the disk failed. Running again resumes.
+    Raises:
+        InputError: if the job or an input is wrong, or `out` holds a different job. Nothing is written.
+        FailedCells: if some cells failed. The others are finished.
+        RunError: if the cluster or the disk failed. Running again resumes.
     """
     plan = make_plan(read_job(job, overrides))
     return execute(plan, plan.folder(out), Venue(workers, scheduler, client, wait))
