@@ -91,6 +91,7 @@ def test_no_copy_of_an_eigenvalue_is_missed(shape, k):
         nx.random_regular_graph(4, 700, seed=1),
         nx.barabasi_albert_graph(700, 3, seed=1),
         nx.lollipop_graph(40, 500),
+        nx.compose(nx.random_regular_graph(6, 600, seed=1), nx.cycle_graph(range(599, 700))),
         nx.cartesian_product(nx.star_graph(20), nx.complete_graph(22)),
     ],
 )
@@ -121,6 +122,18 @@ def test_the_last_eigenspace_comes_whole(shape, k, count):
 def test_an_eigenspace_too_large_to_hold_is_refused():
     with pytest.raises(gp.InputError, match="repeats more than"):
         lowest_eigenpairs(build(nx.star_graph(6500)), 2)
+
+
+def test_a_very_weak_link_between_expanders():
+    half, n = build(nx.random_regular_graph(6, 2000, seed=0)), 2000
+    source, target = (
+        np.concatenate([ends, ends + n, [last]]) for ends, last in ((half.source, 0), (half.target, n))
+    )
+    graph = Graph.from_circuits(2 * n, source, target, np.append(np.ones(2 * half.n_edges), 1e-10))
+    search = EigenSearch(graph)
+    search.find(3)
+    assert not search.solver.direct
+    assert search.values[1] == pytest.approx(2e-10 / n, rel=1e-8, abs=0)
 
 
 def test_a_long_path_keeps_its_relative_accuracy():

@@ -46,7 +46,10 @@ def chebyshev(
     main = _polynomial(
         operator, cut, top, order, chebyshev_columns(wanted) // LANES, tolerance * np.sqrt(cut / top)
     )
-    return lanczos(main, known, wanted, random)
+    found = lanczos(main, known, wanted, random)
+    if (found.values < 1e-5 * top).any():  # a polynomial's errors are relative to the highest eigenvalue
+        return Found(np.empty(0), known, 0.0, found.values)
+    return found
 
 
 def _polynomial(

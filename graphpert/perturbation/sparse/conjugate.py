@@ -49,8 +49,8 @@ class Operator:
         """Improve `x` and its `residual` in place, until each lane's norm is at most `goal`.
 
         All happens orthogonally to the constants and to the block `known`, which must hold the eigenvectors
-        of any eigenvalues below the shift. A lane stops where that proves false. Returns whether
-        all met the goal, and the steps taken.
+        of any eigenvalues below the shift. A lane that proves this false takes one last step
+        downhill and stops. Returns whether all met the goal, and the steps taken.
         """
         n = len(x)
         inverse = 1 / np.maximum(self.degree - np.min(shift), self.degree / 4)
@@ -75,9 +75,9 @@ class Operator:
             _turn(direction, work, np.array([product / previous, total / n]))
             curvature = self.multiply(direction, shift, work)
             definite &= (curvature > 0) | ~active
-            active &= definite & (product > 0)
+            active &= (curvature != 0) & (product > 0)
             rates[:] = 0
-            np.divide(product, curvature, out=rates[0], where=active)
+            np.divide(product, abs(curvature), out=rates[0], where=active)
             previous = np.where(active, product, np.inf)
         return bool(met.all()), step
 

@@ -46,8 +46,8 @@ def lobpcg(
     basis[:locked] = to_block(known)
     deflated = basis[: locked if known.shape[1] > 1 else 0]
     space, products = basis[locked:], np.empty((quads, n, LANES))
-    # A residual cannot fall below the rounding error of the product.
-    floor = 4e-16 * np.linalg.norm(operator.degree) / n**0.5
+    # A residual stalls at the rounding error of the product, which matters where eigenvalues are tiny.
+    floor, least = 1e-13 * np.linalg.norm(operator.degree) / n**0.5, np.full((3, width), np.inf)
 
     randomise(space[:quads], random)
     kept, fresh, reduced = 0, quads, np.zeros((0, 0))
@@ -77,7 +77,10 @@ def lobpcg(
             errors[lanes] = np.sqrt(np.maximum(squares - drift**2, 0))
             values[lanes] += drift
         reduced[range(width), range(width)] = values
-        count = int(np.argmax(np.append(errors > tolerance * values + floor, True)))
+        harmless = errors**2 <= 1e-10 * values * np.maximum(values, values[-1] - values)
+        stalled = (errors <= floor) & (errors > least[0] / 2) & harmless
+        least = np.vstack([least[1:], np.minimum(least[-1], errors)])
+        count = int(np.argmax(np.append((errors > tolerance * values) & ~stalled, True)))
         needed = int(np.count_nonzero(values <= values[wanted - 1] * (1 + 2 * EQUAL)))
         # A vector that still mixes low and high eigenvectors could hide one more of the wanted.
         apart = (
