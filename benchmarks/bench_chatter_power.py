@@ -237,6 +237,15 @@ CASES = [
         alternative=[0.1, 0.3],
     ),
     _study(
+        "n = 3,000, mean degree 40, 8,000 replicates",
+        8000,
+        {IGRAPH: 10},
+        20,
+        n=3000,
+        null=[84, 8, 8],
+        alternative=[70, 8, 22],
+    ),
+    _study(
         "n = 3,000, heavy-tailed degrees, 5,000 replicates",
         5000,
         {IGRAPH: 20},

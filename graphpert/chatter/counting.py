@@ -24,6 +24,9 @@ TILE = 512
 TILE_WORDS = 8
 
 _BLOCK = 16
+_BATCH = 256
+_EDGES_PER_SIGNATURE = 8
+_PAIRS_PER_TILED_EDGE = 350
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SHIFTS = np.arange(16, 64, 6, dtype=np.uint64)
 
@@ -48,7 +51,8 @@ def counting_times(n: int, n_colors: int, n_edges: float) -> tuple[float, float]
     degree = 2 * n_edges / max(n, 1)
     closing = degree * degree / (3 * max(n, 1))  # the triangles on an edge
     by_planes = n_edges * (0.7 + n / 1500) * n_colors * n_colors * 0.45 + n_colors * n * (n / 100)
-    return by_planes, n_edges * (3 + 0.1 * degree + min(closing, 1.0) * (20 + 0.4 * degree) + 7 * closing)
+    by_merging, by_tiles = 3 + 0.1 * degree + min(closing, 1.0) * 0.4 * degree, 4 + n / 1500
+    return by_planes, n_edges * (min(by_merging, by_tiles) + 6 * min(closing, 1.0) + 7 * closing)
 
 
 _counting_times = kernel(counting_times)
@@ -118,6 +122,92 @@ def plane_neighborhoods(n: int, planes: Words, edges: Edges, n_edges: int, out: 
 
 
 @kernel
+def group_edges(edges: Edges, group: Edges, n_groups: int) -> tuple[Edges, Integers]:
+    """The first len(group) edges in order of their groups, and where each group starts."""
+    start = np.zeros(n_groups + 2, np.int64)
+    for edge in range(len(group)):
+        start[np.uint64(group[edge] + 2)] += 1
+    for index in range(n_groups):
+        start[index + 2] += start[index + 1]
+    grouped = np.empty((4, len(group) + _BLOCK), np.uint32)
+    for edge in range(len(group)):
+        following = np.uint64(group[edge] + 1)
+        place = np.uint64(start[following])
+        start[following] += 1
+        for row in range(3):
+            grouped[row, place] = edges[row, edge]
+    return grouped, start[: n_groups + 1]
+
+
+@kernel
+def sort_edges(n: int, edges: Edges, n_edges: int) -> tuple[Edges, Integers]:
+    """The edges in the order of the list method, and where each vertex's start."""
+    edges, _ = group_edges(edges, edges[1][:n_edges], n)
+    return group_edges(edges, edges[0][:n_edges], n)
+
+
+@kernel
+def _add_triangles(
+    n_colors: int, edges: Edges, sides: Edges, count: int, out: Integers, inside: Integers
+) -> None:
+    """Each of the first `count` rows of `sides` has a triangle's edges uv, uw and vw. Batches save calls."""
+    for row in range(count):
+        uv, uw, vw = sides[row, 0], sides[row, 1], sides[row, 2]
+        a, b, c = edges[2, uv], edges[2, uw], edges[2, vw]
+        if len(out):
+            out[np.uint64(triangle_class(n_colors, np.int64(a), np.int64(b), np.int64(c)))] += 1
+        if len(inside):
+            inside[edges[0, uv], c] += 1
+            inside[edges[1, uv], b] += 1
+            inside[edges[1, vw], a] += 1
+
+
+@kernel
+def _tile_triangles(
+    n: int, n_colors: int, edges: Edges, n_edges: int, rows: Words, out: Integers, inside: Integers
+) -> None:
+    """Find the triangles of each tile of highest vertices, in one plane of all colours that stays in the cache.
+
+    A bit's rank in its word leads back to its edge, and so to its colour.
+    """
+    for edge in range(n_edges):
+        edges[3, edge] = edges[1, edge] // TILE
+    edges, start = group_edges(edges, edges[3][:n_edges], tile_count(n))
+    first_edge, one = np.empty(n * TILE_WORDS, np.uint32), np.uint64(1)
+    sides, found = np.empty((_BATCH + TILE, 3), np.uint32), 0
+    for tile in range(tile_count(n)):
+        for word in range(min(n, (tile + 1) * TILE) * TILE_WORDS):
+            rows[word] = 0
+        for back in range(start[tile + 1] - start[tile]):
+            at = np.uint64(start[tile + 1] - 1 - back)
+            row, column = np.int64(edges[0, at]) * TILE_WORDS, np.int64(edges[1, at]) % TILE
+            _set_bit(rows, row, column)
+            first_edge[np.uint64(row + (column >> 6))] = at
+        closed = 0
+        for edge in range(start[tile + 1]):
+            u, v = np.int64(edges[0, edge]) * TILE_WORDS, np.int64(edges[1, edge]) * TILE_WORDS
+            edges[3, np.uint64(closed)] = edge
+            closed += pack(load(rows, u, TILE_WORDS) & load(rows, v, TILE_WORDS) > 0) != 0
+        for place in range(closed):
+            uv = np.uint64(edges[3, place])
+            u, v = np.int64(edges[0, uv]) * TILE_WORDS, np.int64(edges[1, uv]) * TILE_WORDS
+            words = pack(load(rows, u, TILE_WORDS) & load(rows, v, TILE_WORDS) > 0)
+            while words:
+                of_u, of_v = np.uint64(u + lowest_bit(words)), np.uint64(v + lowest_bit(words))
+                common, words = rows[of_u] & rows[of_v], words & words - 1
+                while common:
+                    below, common = ~common & common - one, common & common - one
+                    uw = first_edge[of_u] + popcount(rows[of_u] & below)
+                    vw = first_edge[of_v] + popcount(rows[of_v] & below)
+                    sides[found, 0], sides[found, 1], sides[found, 2] = uv, uw, vw
+                    found += 1
+            if found >= _BATCH:
+                _add_triangles(n_colors, edges, sides, found, out, inside)
+                found = 0
+    _add_triangles(n_colors, edges, sides, found, out, inside)
+
+
+@kernel
 def _find_suspects(n: int, edges: Edges, n_edges: int, signatures: Words) -> int:
     """List in the spare row of `edges` those that may be a triangle's lowest, and return their number.
 
@@ -125,8 +215,8 @@ def _find_suspects(n: int, edges: Edges, n_edges: int, signatures: Words) -> int
     words. One AND then clears most edges of a sparse graph. Taken backwards, the edge uv finds every neighbour
     of v in place, and those of u that are higher than v. Higher degrees are split over several passes.
     """
-    passes, suspects = 1 + n_edges // (8 * n + 1), edges[3]
-    if passes > 8 or 3.0 * n_edges * n_edges > 1.0 * n * n * n:  # too few edges would be cleared
+    passes, suspects = 1 + n_edges // (_EDGES_PER_SIGNATURE * n + 1), edges[3]
+    if passes > 8:  # too few edges would be cleared
         passes = 0
     for edge in range(n_edges):
         suspects[edge] = passes == 0
@@ -157,9 +247,13 @@ def list_triangles(
 ) -> None:
     """Add each triangle to its class in `out`, and to inside[v, c] where v faces its edge of colour c.
 
-    Either may be empty. Two sorted lists are merged in blocks, comparing all pairs of two blocks at once.
+    Either may be empty. Where the edges are too few to pay for tiles, two sorted lists are merged in blocks,
+    comparing all pairs of two blocks at once.
     """
-    higher, color = edges[1], edges[2]
+    if start[n] > n * max(_EDGES_PER_SIGNATURE, n / _PAIRS_PER_TILED_EDGE):
+        _tile_triangles(n, n_colors, edges, start[n], signatures, out, inside)
+        return
+    higher, sides, found = edges[1], np.empty((_BATCH + _BLOCK, 3), np.uint32), 0
     for suspect in range(_find_suspects(n, edges, start[n], signatures)):
         edge = edges[3, suspect]
         u, v = edges[0, edge], higher[edge]
@@ -172,19 +266,16 @@ def list_triangles(
             matches = pack(shared) & (1 << min(far_stop - far, _BLOCK)) - 1
             while matches:
                 vw = np.uint64(far + lowest_bit(matches))
-                w = higher[vw]
-                uw, matches = near + lowest_bit(pack(of_u == w)), matches & matches - 1
-                if uw < near_stop:
-                    a, b, c = color[edge], color[np.uint64(uw)], color[vw]
-                    if len(out):
-                        out[np.uint64(triangle_class(n_colors, np.int64(a), np.int64(b), np.int64(c)))] += 1
-                    if len(inside):
-                        inside[u, c] += 1
-                        inside[v, b] += 1
-                        inside[w, a] += 1
+                uw, matches = near + lowest_bit(pack(of_u == higher[vw])), matches & matches - 1
+                sides[found, 0], sides[found, 1], sides[found, 2] = edge, uw, vw
+                found += uw < near_stop
+            if found >= _BATCH:
+                _add_triangles(n_colors, edges, sides, found, out, inside)
+                found = 0
             last_of_u = higher[np.uint64(min(near + _BLOCK, near_stop) - 1)]
             last_of_v = higher[np.uint64(min(far + _BLOCK, far_stop) - 1)]
             near, far = near + _BLOCK * (last_of_u <= last_of_v), far + _BLOCK * (last_of_v <= last_of_u)
+    _add_triangles(n_colors, edges, sides, found, out, inside)
 
 
 @kernel
@@ -192,30 +283,6 @@ def add_degrees(edges: Edges, n_edges: int, out: Integers) -> None:
     for edge in range(n_edges):
         out[edges[0, edge], edges[2, edge]] += 1
         out[edges[1, edge], edges[2, edge]] += 1
-
-
-@kernel
-def group_edges(edges: Edges, group: Edges, n_groups: int) -> tuple[Edges, Integers]:
-    """The first len(group) edges in order of their groups, and where each group starts."""
-    start = np.zeros(n_groups + 2, np.int64)
-    for edge in range(len(group)):
-        start[group[edge] + 2] += 1
-    for index in range(n_groups):
-        start[index + 2] += start[index + 1]
-    grouped = np.zeros((4, len(group) + _BLOCK), np.uint32)
-    for edge in range(len(group)):
-        place = np.uint64(start[group[edge] + 1])
-        start[group[edge] + 1] += 1
-        for row in range(3):
-            grouped[row, place] = edges[row, edge]
-    return grouped, start[: n_groups + 1]
-
-
-@kernel
-def sort_edges(n: int, edges: Edges, n_edges: int) -> tuple[Edges, Integers]:
-    """The edges in the order of the list method, and where each vertex's start."""
-    edges, _ = group_edges(edges, edges[1][:n_edges], n)
-    return group_edges(edges, edges[0][:n_edges], n)
 
 
 @kernel
