@@ -43,8 +43,8 @@ def planted(size: int, density: float) -> Sample:
     return sample
 
 
-def from_model(m: int) -> Sample:
-    model = ChatterModel(100, NULL, (40, 20, 40), m)
+def from_model(m: int, alternative: tuple[int, ...]) -> Sample:
+    model = ChatterModel(100, NULL, alternative, m)
     return lambda random: (draw_graph(model, 1, int(random.integers(2**62))), set(range(100 - m, 100)))
 
 
@@ -73,8 +73,11 @@ def graphs() -> None:
     )
     for size, density in ((6, 1), (10, 0.6), (20, 0.3)):
         report_graphs(f"{size} vertices joined with probability {density}", planted(size, density), 200)
-    for m, options in itertools.product((0, 10), ({}, {"null": NULL})):
-        report_graphs(f"Dirichlet, m = {m}, {options}", from_model(m), 1000, **options)
+    chatter = ((0, NULL), (10, (40, 20, 40)), (10, (20, 20, 60)))
+    for (m, alternative), options in itertools.product(chatter, ({}, {"null": NULL})):
+        report_graphs(
+            f"{m} vertices from {alternative}, {options}", from_model(m, alternative), 1000, **options
+        )
 
 
 def report_logs(name: str, *shape: float) -> None:

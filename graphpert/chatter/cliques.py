@@ -33,8 +33,8 @@ def clique_counts(graph: Any, *, q: int = 3, **options: Any) -> Counter[tuple[in
     how to read it, such as `color="topic"`. Loops are dropped, and a pair with several rows takes its most
     frequent colour. q is 2 (edges), 3 (triangles) or 4.
 
-    Returns {(c₁, …, c_K): count}, with the colours in sorted order. Classes that do not occur are left out,
-    and looking one up gives 0.
+    Returns {(c₁, …, c_K): count}, with the colours in sorted order, by value if all are numbers. Classes that
+    do not occur are left out, and looking one up gives 0.
 
     Raises:
         InputError: for another q, or a graph that cannot be read.

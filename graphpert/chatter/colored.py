@@ -1,7 +1,7 @@
 """A simple graph with one colour on each edge."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,22 +13,25 @@ from graphpert.graph.core import Indices
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
 class ColoredGraph:
     """Undirected, without loops or repeats. Edges are in the order of (source, target)."""
 
-    ids: pa.Array
+    ids: pa.Array = field(repr=False)
     """Each node's id, as in `Graph.ids`."""
-    colors: tuple[Any, ...]
+    colors: tuple[Any, ...] = field(repr=False)
     """Each colour's name, in sorted order."""
-    source: Indices
+    source: Indices = field(repr=False)
     """Each edge's lower node number."""
-    target: Indices
+    target: Indices = field(repr=False)
     """Each edge's higher node number."""
-    color: Indices
+    color: Indices = field(repr=False)
     """Each edge's place in `colors`."""
     mixed_pairs: int = 0
     """The number of pairs that the input gave more than one colour."""
+    n_nodes: int = field(init=False)
+    n_edges: int = field(init=False)
+    n_colors: int = field(init=False)
 
     @classmethod
     def from_rows(
@@ -51,20 +54,8 @@ class ColoredGraph:
         low, high = pair >> bits, pair & (1 << bits) - 1
         return cls(ids, tuple(colors), low.astype(np.int32), high.astype(np.int32), color, int(mixed.sum()))
 
-    def __repr__(self) -> str:
-        return f"ColoredGraph({self.n_nodes:,} nodes, {self.n_edges:,} edges, {self.n_colors:,} colours)"
-
-    @property
-    def n_nodes(self) -> int:
-        return len(self.ids)
-
-    @property
-    def n_edges(self) -> int:
-        return len(self.source)
-
-    @property
-    def n_colors(self) -> int:
-        return len(self.colors)
+    def __post_init__(self) -> None:
+        vars(self).update(n_nodes=len(self.ids), n_edges=len(self.source), n_colors=len(self.colors))
 
 
 def merge_rows(

@@ -74,7 +74,8 @@ def _fit_group(n: int, source: Indices, target: Indices, seed: Vertices) -> tupl
 
 
 def busy_group(degree: NDArray[np.integer], n: int, mean: float, variance: float) -> Vertices:
-    """The vertices of highest degree, down to the degree whose tail is most overfull (Berk and Jones).
+    """The vertices of highest degree, down to the degree whose tail is most overfull (Berk and Jones),
+    and any others that resemble them.
 
     `mean` and `variance` are those of a degree under the null, which has n vertices.
     """
@@ -86,7 +87,7 @@ def busy_group(degree: NDArray[np.integer], n: int, mean: float, variance: float
         if lowest < np.inf and (level <= mean or found > n / 2):
             break
         edge = level - 0.5
-        deviance = 2 * (edge * math.log(edge / mean) - edge + mean) * mean / max(variance, 1e-12)
+        deviance = 2 * max(edge * math.log(edge / mean) - edge + mean, 0) * mean / max(variance, 1e-12)
         # The logarithm of a normal tail at z = √deviance, within a few per cent and without underflow.
         log_tail = -deviance / 2 - math.log(
             math.sqrt(math.pi / 2) * (math.sqrt(deviance + 8 / math.pi) + math.sqrt(deviance))
@@ -97,8 +98,23 @@ def busy_group(degree: NDArray[np.integer], n: int, mean: float, variance: float
         )
         if (merit := math.copysign(divergence, math.log(share) - log_tail)) > best:
             best, lowest = merit, level
-    group = np.flatnonzero(degree >= lowest)
+    group = np.flatnonzero(_widened(degree, n, degree >= lowest))
     return group[np.argsort(-degree[group], kind="stable")]
+
+
+def _widened(degree: NDArray[np.integer], n: int, inside: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Add the vertices whose degree is likelier in the group than in the rest, as an overdispersed Poisson count.
+
+    The most overfull tail of a very busy group holds only its busiest members.
+    """
+    while 0 < (size := np.count_nonzero(inside)) < n / 2 and (rest := degree[~inside].astype(float)).any():
+        high, low = degree[inside].mean(), rest.sum() / (n - size)
+        dispersion = max(rest @ rest / rest.sum() - low, 1)
+        likelier = degree * math.log(high / low) - (high - low) > dispersion * math.log(n / size - 1)
+        if not size < np.count_nonzero(likelier) <= n / 2:
+            break
+        inside = likelier
+    return inside
 
 
 def densest_group(source: Indices, target: Indices, weight: Floats) -> Vertices:

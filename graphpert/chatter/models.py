@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Literal, get_args
 
 import numpy as np
@@ -49,6 +50,8 @@ class ChatterModel:
         vars(self).update(n=int(self.n), m=int(self.m), null=null, alternative=alternative)
 
     def _checked(self, name: str, given: tuple[float, ...]) -> tuple[float, ...]:
+        if not np.iterable(given) or not all(isinstance(value, Real) for value in given):
+            raise InputError(f"{name} must be a list of numbers, such as [60, 20, 20], not {given!r}")
         values = tuple(map(float, given))
         if not all(0 <= value < 1e300 for value in values):
             raise InputError(f"{name} must hold finite numbers that are not negative, not {list(values)}")

@@ -1,11 +1,11 @@
 """The nulls that an observed graph is tested against: their statistics, their draws and the vertices they blame."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from numbers import Integral
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from graphpert.chatter.cliques import triangle_class_of_colors
 from graphpert.chatter.closure import closure_statistics
 from graphpert.chatter.colored import ColoredGraph
 from graphpert.chatter.counting import tally
+from graphpert.chatter.dispersion import degree_shapes, fit_population
 from graphpert.chatter.groups import Vertices, busy_group, tight_group
-from graphpert.chatter.models import ChatterModel
+from graphpert.chatter.models import MAX_VERTICES, ChatterModel
 from graphpert.chatter.replicates import Counts
 from graphpert.chatter.simulate import Cost, draw_graph, simulate_counts, simulation_cost
 from graphpert.chatter.swaps import Words, add_pairs, pair_set, swap_edges
@@ -27,12 +28,13 @@ MAX_MODEL_COLORS = 32
 
 DETECTS = {
     "degrees": "a group that talks among itself more than its members' degrees explain",
-    "fitted": "vertices that are busier, or more closely knit, than in one homogeneous population",
+    "fitted": "a few vertices, such as hubs, that are busier than the rest, overall or in one colour",
     "given": "more edges, triangles or busy vertices than the given model has, in any colour",
 }
 
 _SWAPS_PER_EDGE = 2  # each moves two edges, so about e⁻⁴ of them stay
 _COUNTS_AT_ONCE = 1024
+_DEGREES_AT_ONCE = 1 << 22
 _CONVINCING_LOG_ODDS = 5
 
 
@@ -147,9 +149,11 @@ class DirichletNull(Null):
     """Every vertex draws its latent position from one Dirichlet distribution."""
 
     def __init__(self, name: str, graph: ColoredGraph, model: ChatterModel, seed: int) -> None:
-        # A fitted model has the graph's number of edges by construction.
-        self._names = ("size", "triangles", "max_degree", "scan")[name == "fitted" :]
-        super().__init__(name, graph, self._names, seed)
+        # A fit absorbs any excess of edges, and closely knit groups are for the null that keeps degrees.
+        self._is_fitted = name == "fitted"
+        names = ("split", "max_degree") if self._is_fitted else ("size", "triangles", "max_degree", "scan")
+        super().__init__(name, graph, names, seed)
+        self.statistics += [Statistic("spread", color) for color in self.layers[1:] if self._is_fitted]
         self.model = model
         every = np.arange(graph.n_colors)
         self._weights = np.array([(every == c) | (c is None) for c in self.layers], np.float64)
@@ -159,15 +163,23 @@ class DirichletNull(Null):
         triangles, degrees, around = tally(
             graph.n_nodes, graph.n_colors, graph.source, graph.target, graph.color
         )
-        maxima = [(counts @ weights).max(axis=0, initial=0)[None] for counts in (degrees, around)]
-        return self._rows(Counts(degrees.sum(axis=0)[None] // 2, triangles[None], *maxima))[0]
+        busiest, scan = ((counts @ weights).max(axis=0, initial=0) for counts in (degrees, around))
+        row = (degrees.sum(axis=0) // 2, triangles, busiest, scan, degrees.astype(np.int32))
+        return self._rows(Counts(*(values[None] for values in row)))[0]
 
     def draws(self, start: int, stop: int) -> Floats:
+        step = int(np.clip(_DEGREES_AT_ONCE // (self.model.n * self.model.n_colors), 1, _COUNTS_AT_ONCE))
         parts = []
-        for first in range(start, stop, _COUNTS_AT_ONCE):
-            last, weights = min(first + _COUNTS_AT_ONCE, stop), self._weights
+        for first in range(start, stop, step):
             counts = simulate_counts(
-                self.model, self.key, first, last, degree_weights=weights, scan_weights=weights
+                self.model,
+                self.key,
+                first,
+                min(first + step, stop),
+                triangles=not self._is_fitted,
+                degree_weights=self._weights,
+                scan_weights=() if self._is_fitted else self._weights,
+                degrees=self._is_fitted,
             )
             parts.append(self._rows(counts))
         return np.concatenate(parts)
@@ -177,7 +189,7 @@ class DirichletNull(Null):
 
     def group(self, statistic: Statistic) -> Vertices:
         source, target = self.edges(statistic.color)
-        if statistic.name != "max_degree":
+        if statistic.name in ("size", "triangles", "scan"):
             group, log_odds = tight_group(self.graph.n_nodes, source, target)
             if log_odds > _CONVINCING_LOG_ODDS:
                 return group
@@ -190,20 +202,22 @@ class DirichletNull(Null):
         return busy_group(degree, self.model.n, others * chance, variance)
 
     def cost(self) -> Cost:
-        seconds, memory = simulation_cost(self.model, triangles=True, scan=True)
-        return Cost(seconds, memory + 16 * self.model.n * self._weights.shape[0])
+        seconds, memory = simulation_cost(self.model, triangles=not self._is_fitted, scan=not self._is_fitted)
+        return Cost(seconds, memory + 24 * self.model.n * self._weights.shape[0])
 
     def _rows(self, counts: Counts) -> Floats:
-        one_color = np.einsum("ccc->c", triangle_class_of_colors(self.graph.n_colors))[: len(self.layers) - 1]
-        values = {
-            "size": counts.size @ self._weights.T,
-            "triangles": np.column_stack((counts.triangles.sum(axis=1), counts.triangles[:, one_color])),
-            "max_degree": counts.max_degree,
-            "scan": counts.scan,
-        }
-        return np.stack([values[name] for name in self._names], axis=2, dtype=np.float64).reshape(
-            len(counts.size), -1
-        )
+        values = {"max_degree": counts.max_degree, "scan": counts.scan}  # [graph, all edges or 1 + colour]
+        if self._is_fitted:
+            values["split"], spread = degree_shapes(self.model.n, counts.degrees)
+            values["spread"] = np.pad(spread, ((0, 0), (1, 0)))
+        else:
+            one_color = np.einsum("ccc->c", triangle_class_of_colors(self.graph.n_colors))
+            values["size"] = counts.size @ self._weights.T
+            values["triangles"] = np.column_stack(
+                (counts.triangles.sum(axis=1), counts.triangles[:, one_color])
+            )
+        columns = [values[name][:, 0 if color is None else 1 + color] for name, color in self.statistics]
+        return np.stack(columns, axis=1, dtype=np.float64)
 
 
 def nulls_for(graph: ColoredGraph, given: Sequence[float] | None, n: int | None, seed: int) -> list[Null]:
@@ -212,11 +226,14 @@ def nulls_for(graph: ColoredGraph, given: Sequence[float] | None, n: int | None,
     `n` is the number of vertices, counting those that have no edge and so no row.
     """
     check_color_count(graph.n_colors)
-    if n is not None and n < graph.n_nodes:
-        raise InputError(f"n is {n:,}, but the graph has {graph.n_nodes:,} vertices")
+    if n is not None and not (isinstance(n, Integral) and graph.n_nodes <= n <= MAX_VERTICES):
+        raise InputError(
+            f"n must be a whole number of vertices, up to {MAX_VERTICES:,}: "
+            f"it is {n!r}, and the graph has {graph.n_nodes:,} vertices"
+        )
     n = n or graph.n_nodes
     if given is not None:
-        model = ChatterModel(n, tuple(given))
+        model = ChatterModel(max(n, 2), cast(tuple[float, ...], given))
         return [DirichletNull("given", _with_colors_of(model, graph), model, seed)]
     nulls: list[Null] = [DegreeNull(graph, seed)]
     plain = replace(graph, colors=("all",), color=np.zeros_like(graph.color))
@@ -236,18 +253,16 @@ def check_color_count(n_colors: int) -> None:
 def fit_dirichlet(graph: ColoredGraph, n: int) -> ChatterModel | None:
     """The Dirichlet null with the graph's density in each colour and its number of one-colour paths of two edges.
 
-    With μ = λ / s and s = Σλ, a pair has colour c with probability μ_c², and two pairs at one vertex both have it
-    with probability μ_c⁴ + μ_c³(1 − μ_c) / (s + 1). There is no fit where Σμ_c would reach 1.
+    There is no fit where the square roots of the densities sum to 1 or more.
     """
     if n < 3 or not graph.n_edges or graph.n_colors > MAX_MODEL_COLORS:
         return None
-    mean = np.sqrt(np.bincount(graph.color, minlength=graph.n_colors) / math.comb(n, 2))
+    ends = np.concatenate((graph.source, graph.target)).astype(np.int64)
+    places, degree = np.unique(ends * graph.n_colors + np.tile(graph.color, 2), return_counts=True)
+    sums = (np.bincount(places % graph.n_colors, degree**power, graph.n_colors) for power in (1, 2))
+    mean, dispersion, _ = fit_population(n, *sums)
     if mean.sum() >= 1:
         return None
-    ends = np.concatenate((graph.source, graph.target)).astype(np.int64)
-    degree = np.unique(ends * graph.n_colors + np.tile(graph.color, 2), return_counts=True)[1]
-    paths = degree @ (degree - 1.0) / n / (n - 1) / (n - 2)
-    dispersion = np.clip((paths - (mean**4).sum()) / (mean**3 @ (1 - mean)), 1e-6, 0.99)
     return ChatterModel(n, tuple((1 / dispersion - 1) * np.append(1 - mean.sum(), mean)))
 
 
@@ -263,6 +278,8 @@ def _with_colors_of(model: ChatterModel, graph: ColoredGraph) -> ColoredGraph:
         if not graph.n_edges or set(graph.colors) <= set(names):
             place = np.array([names.index(c) if c in names else 0 for c in graph.colors], np.int32)
             return replace(graph, colors=names, color=place[graph.color])
+    if graph.colors == ("all",):
+        raise InputError(f"null has {count} colours, but the graph has none: name their column with --color")
     listed = ", ".join("none" if name is None else str(name) for name in graph.colors[:10])
     raise InputError(
         f"null has {count + 1} numbers, but this graph needs {graph.n_colors + 1}: "

@@ -60,7 +60,7 @@ def chatter_test(
     Each statistic gets p = (1 + #{draws ≥ observed}) / (1 + replicates), and the smallest of these is calibrated
     on the same draws. By default the draws keep every vertex's degree in each colour, so hubs raise no alarm, and
     the test finds a group that talks among itself. `.fitted` then holds the test against a fitted Dirichlet null,
-    which also notices vertices that are merely busy.
+    which notices a few vertices that are merely busier than the rest.
 
     Parameters
     ----------

@@ -61,6 +61,8 @@ class Counts(NamedTuple):
     """The largest weighted degree, for each weight vector."""
     scan: Floats
     """The largest weighted edge count of a closed neighbourhood, for each weight vector."""
+    degrees: Indices
+    """Degrees by vertex and colour."""
 
 
 @kernel
@@ -99,7 +101,7 @@ def run_replicates(
     """
     n, m, is_dot_product, dirichlet, factors, right, planes = sampler[:7]
     rates, first_slot, owner, edges, start, signatures, by_vertex = sampler[7:]
-    size, triangles, max_degree, scan = out
+    size, triangles, max_degree, scan, degrees = out
     n_colors, tiles = len(factors), tile_count(n)
     inside, flat = by_vertex[: n if len(scan_weights) else 0], by_vertex.reshape(-1)
     generators = aligned_words(GENERATOR_WORDS)
@@ -127,6 +129,9 @@ def run_replicates(
                 flat[place] = 0
             add_degrees(edges, n_edges, by_vertex)
             _weighted_maxima(by_vertex, degree_weights, max_degree[index])
+            for vertex in range(degrees.shape[1]):
+                for c in range(n_colors):
+                    degrees[index, vertex, c] = by_vertex[vertex, c]
         if len(planes) and planes_are_quicker(n, n_colors, n_edges):
             if triangles.shape[1]:
                 plane_triangles(n, n_colors, planes, edges, start, triangles[index])

@@ -35,7 +35,7 @@ def simulation_cost(model: ChatterModel, *, triangles: bool = True, scan: bool =
     n, n_colors, edges = model.n, model.n_colors, model.expected_edges
     by_planes, by_lists = counting_times(n, n_colors, edges)
     nanoseconds = 500 + 3 * n * (n_colors + 1) * (model.kind == "dirichlet") + (triangles or scan) * by_lists
-    memory = n * (140 + 16 * n_colors) + 21 * edges
+    memory = n * (140 + 16 * n_colors) + 37 * edges
     if not is_dense(model):
         return Cost((nanoseconds + 12 * n + edges * (3 + n_colors)) * 1e-9, memory)
     if by_planes < by_lists:
@@ -54,18 +54,19 @@ def simulate_counts(
     triangles: bool = True,
     degree_weights: ArrayLike = (),
     scan_weights: ArrayLike = (),
+    degrees: bool = False,
 ) -> Counts:
     """The statistics of graphs `start` to `stop`. Each set of weights has a row of K numbers for each maximum.
 
     Raises:
         InputError: if one graph does not fit in memory.
     """
-    return _simulate(model, key, start, stop, triangles, degree_weights, scan_weights)[0]
+    return _simulate(model, key, start, stop, triangles, degree_weights, scan_weights, degrees)[0]
 
 
 def draw_graph(model: ChatterModel, key: int, index: int) -> ColoredGraph:
     """The graph that `simulate_counts` counts as number `index`."""
-    counts, sampler = _simulate(model, key, index, index + 1, False, (), ())
+    counts, sampler = _simulate(model, key, index, index + 1, False, (), (), False)
     source, target, color = sampler.edges[:3, : counts.size.sum()].astype(np.int32)
     colors = tuple(range(1, model.n_colors + 1))
     return ColoredGraph.from_rows(pa.array(np.arange(model.n)), colors, source, target, color)
@@ -88,6 +89,7 @@ def _simulate(
     triangles: bool,
     degree_weights: ArrayLike,
     scan_weights: ArrayLike,
+    degrees: bool,
 ) -> tuple[Counts, Sampler]:
     rows, n_colors = stop - start, model.n_colors
     for_degree = np.array(degree_weights, np.float64, order="C").reshape(-1, n_colors)
@@ -97,10 +99,11 @@ def _simulate(
         np.zeros((rows, math.comb(n_colors + 2, 3) if triangles else 0), np.int64),
         np.empty((rows, len(for_degree))),
         np.empty((rows, len(for_scan))),
+        np.empty((rows, model.n if degrees else 0, n_colors), np.int32),
     )
     room, filled = int(1.25 * model.expected_edges) + 4 * TILE, 0
     while True:
-        sampler = _sampler(model, room, by_vertex=len(for_degree) + len(for_scan) > 0)
+        sampler = _sampler(model, room, by_vertex=degrees or len(for_degree) + len(for_scan) > 0)
         filled = run_replicates(sampler, key, start, filled, for_degree, for_scan, counts)
         if filled == rows:
             return counts, sampler

@@ -116,6 +116,8 @@ def test_the_order_of_classes():
         (530, 0.1, 2, True),
         (1100, 0.02, 4, False),
         (300, 0.01, 5, False),
+        (2600, 0.007, 3, False),
+        (600, 0.15, 10, False),
         (90, 0.5, 30, False),
     ],
 )
@@ -137,6 +139,7 @@ def test_both_methods_match_matrix_products(n, p, n_colors, by_planes):
         (gp.ChatterModel(100, (60, 20, 20), (40, 20, 40), 10), True),
         (gp.ChatterModel(1030, (0.1, 0.15), (0.5, 0.4), 33, "fixed"), True),
         (gp.ChatterModel(120, (0.2,) * 11), True),
+        (gp.ChatterModel(2000, (80, 10, 10), (40, 20, 40), 30), False),
         (gp.ChatterModel(2500, (14, 0.5, 0.3), (1, 1, 1), 20), False),
         (gp.ChatterModel(3000, (0.003, 0.004), (0.5, 0.5), 40, "kidney-egg"), False),
     ],
@@ -144,12 +147,13 @@ def test_both_methods_match_matrix_products(n, p, n_colors, by_planes):
 def test_a_replicate_counts_the_graph_that_it_drew(model, dense):
     assert is_dense(model) == dense
     weights = np.array([np.ones(model.n_colors), np.arange(model.n_colors) - 0.5])
-    counts = simulate_counts(model, 7, 0, 3, degree_weights=weights, scan_weights=weights)
+    counts = simulate_counts(model, 7, 0, 3, degree_weights=weights, scan_weights=weights, degrees=True)
     graph = draw_graph(model, 7, 2)
     triangles, degrees, inside = matrix_counts(
         model.n, model.n_colors, graph.source, graph.target, graph.color
     )
     assert counts.size[2].tolist() == (degrees.sum(axis=0) / 2).tolist()
+    assert counts.degrees[2].tolist() == degrees.tolist()
     assert counts.triangles[2].tolist() == triangles
     assert counts.max_degree[2].tolist() == (degrees @ weights.T).max(axis=0).tolist()
     assert counts.scan[2].tolist() == (inside @ weights.T).max(axis=0).tolist()

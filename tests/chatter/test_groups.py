@@ -33,3 +33,15 @@ def test_busy_vertices_are_those_beyond_the_nulls_tail():
     assert busy_group(degree, 300, 10, 10).tolist() == [8]
     degree[8] = 33
     assert busy_group(degree, 300, 10, 10).tolist() == [8, 7, 9]
+
+
+def test_a_very_busy_group_is_named_whole():
+    degree = np.random.default_rng(0).poisson(4, 100)
+    degree[:10] = 35, 33, 30, 29, 27, 26, 25, 22, 19, 17
+    assert busy_group(degree, 100, 4, 4.4).tolist() == list(range(10))
+
+
+def test_a_degree_within_rounding_of_the_mean_is_no_error():
+    degree = np.array([9, 8, 5, 4, 4, 3, 3, 2, 2, 1])
+    for mean in 7.5 * (1 + np.arange(-40, 41) * 2.0**-52):
+        assert busy_group(degree, 10, mean, 5.0)[0] == 0

@@ -118,6 +118,33 @@ def test_a_given_null_holds_its_level_and_finds_the_papers_chatter():
     assert np.mean([result.nodes[0] >= 90 for result in found]) > 0.6
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        ChatterModel(100, NULL, (10, 10, 80), 10),
+        ChatterModel(100, NULL, (20, 20, 60), 20),
+        ChatterModel(100, (80, 20), (25, 75), 10),
+    ],
+)
+def test_the_fit_does_not_absorb_a_busy_group(model):
+    results = [chatter_test(draw_graph(model, 5, i), replicates=39, seed=i).fitted for i in range(20)]
+    assert sum(result.pvalue <= 0.05 for result in results) >= 17
+    assert np.mean([np.mean(np.array(result.nodes) >= model.n - model.m) for result in results]) > 0.8
+
+
+def test_the_fit_does_not_absorb_a_giant_hub():
+    graph = nx.expected_degree_graph(700 * np.arange(1, 501) ** -0.9, seed=1, selfloops=False)
+    fitted = chatter_test(graph, replicates=39).fitted
+    assert (fitted.pvalue, fitted.nodes[0]) == (0.025, 0)
+
+
+@pytest.mark.parametrize("null", [NULL, (6, 1, 3)])
+def test_the_fitted_null_holds_its_level(null):
+    model = ChatterModel(100, null)
+    results = [chatter_test(draw_graph(model, 5, i), replicates=19, seed=i).fitted for i in range(150)]
+    assert sum(result.pvalue <= 0.05 for result in results) <= 15
+
+
 def test_observed_statistics_match_networkx():
     graph = with_hubs(0)
     rows = chatter_test(graph, null=NULL, replicates=1).statistics.to_pylist()
@@ -160,6 +187,11 @@ def test_absent_colours_and_vertices_count_under_a_given_null():
     assert sizes[0]["null_mean"] == pytest.approx(4950 * 0.08, rel=0.1)
 
 
+def test_a_null_with_colours_needs_a_graph_with_colours():
+    with pytest.raises(InputError, match="the graph has none: name their column"):
+        chatter_test(nx.path_graph(5), null=NULL)
+
+
 def test_layers_on_one_pair(data):
     path = data / "communications" / "aucs_edges.csv"
     graph = read_colored(path, color="layer")
@@ -174,7 +206,10 @@ def test_layers_on_one_pair(data):
     [
         ({"null": [60, 20]}, r"needs 3: one for no edge, then one for each of its colours \(a, b\)"),
         ({"null": [60, -1, 20]}, "not negative"),
+        ({"null": "60,20,20"}, "list of numbers"),
+        ({"null": 60}, "list of numbers"),
         ({"n": 5}, "has 200 vertices"),
+        ({"n": 200.5}, "whole number"),
         ({"replicates": 0}, "at least 1"),
         ({"replicates": 10**12}, "of memory"),
         ({"time": "sent"}, "scan_events"),

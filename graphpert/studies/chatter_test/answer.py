@@ -49,7 +49,7 @@ def _of_graph(run: "Run", params: ChatterTestParams, row: dict[str, Any], notes:
             f"{row['draws']:,} draws are too few to reach the level {params.alpha:g} ({pvalue}); draw more."
         )
     elif row["null"] == "given":
-        headline = f"No evidence of chatter: the graph is consistent with the given null ({pvalue})."
+        headline = f"No evidence of chatter: the graph is no busier than the given null allows ({pvalue})."
         if row["pvalue"] <= params.alpha:
             headline = (
                 f"The graph departs from the given null ({pvalue}), most in {row['statistic']}{colour}.{who}"
@@ -66,8 +66,8 @@ def _of_graph(run: "Run", params: ChatterTestParams, row: dict[str, Any], notes:
         headline = f"No evidence of a group that talks among itself more than its degrees explain ({pvalue})."
         if (row["fitted_pvalue"] or 1) <= params.alpha:
             headline += (
-                f" The vertices do differ more than a fitted Dirichlet null allows (p = {row['fitted_pvalue']:.3g}), "
-                "which hubs alone can cause."
+                f" Some vertices are busier than a fitted Dirichlet null allows (p = {row['fitted_pvalue']:.3g}), "
+                "which may be chatter or just hubs."
             )
     if row["pvalue"] <= least <= params.alpha:
         notes.append(f"With {row['draws']:,} draws, no p-value can be below {least:.3g}.")
