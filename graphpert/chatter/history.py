@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from graphpert.chatter.logs import Arcs, Log
 from graphpert.chatter.neighbourhoods import neighbourhood_counts, renumber
 from graphpert.chatter.windows import Integers
 from graphpert.graph.core import Floats, Indices
@@ -18,29 +19,24 @@ def _standardised(value: float, total: float, squares: float, history: int) -> f
     return (history * value - total) / history / np.sqrt(max(variance, 1.0))
 
 
-def vertex_peaks(
-    first: Integers,
-    tail: Indices,
-    head: Indices,
-    weight: Floats,
-    directed: bool,
-    history: int,
-    debut: Integers,
-    end: Integers,
-) -> Floats:
+def vertex_peaks(log: Log, arcs: Arcs, weight: Floats, end: Integers) -> Floats:
     """[window, order, field]: MAX_COUNT and, after `history` windows, the fields of the most unusual vertex.
 
-    Window w has the arcs first[w] to first[w + 1]. A vertex competes once its `debut` is before the window's
-    `end`, so that later arrivals cannot change an earlier peak. Only the counts of the vertices active in the
-    last `history` + 1 windows are kept, in a ring.
+    A vertex competes once it has been seen before the window's `end`, so that later arrivals cannot change an
+    earlier peak. Only the counts of the vertices active in the last `history` + 1 windows are kept, in a ring.
     """
-    n = len(debut)
+    n, first, history, directed = (
+        len(log.ids),
+        arcs.first,
+        int(log.settings.history),
+        bool(log.settings.directed),
+    )
     active = np.append(np.zeros(history + 1, int), np.minimum(2 * np.diff(first), n).cumsum())
     capacity = max(1, int((active[history + 1 :] - active[: -history - 1]).max()))
     # NumPy, unlike a kernel, asks for huge pages, which makes scattered access much quicker.
     state = np.zeros((n, 3, 2)), np.zeros(n, np.int32), np.empty(capacity, np.int32), np.empty((capacity, 3))
     peaks = np.full((len(first) - 1, 3, FIELDS), np.nan)
-    _fill_peaks(first, tail, head, weight, bool(directed), int(history), debut, end, state, peaks)
+    _fill_peaks(first, arcs.tail, arcs.head, weight, directed, history, log.debut, end, state, peaks)
     return peaks
 
 

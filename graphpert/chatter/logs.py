@@ -67,8 +67,10 @@ class ScanSettings:
             raise InputError(
                 f"history must be a whole number from 2 to {MAX_HISTORY:,}, not {self.history!r}"
             )
-        if not 0 < self.threshold < math.inf:
+        if not (isinstance(self.threshold, Real) and 0 < float(self.threshold) < math.inf):
             raise InputError(f"threshold must be a positive number, not {self.threshold!r}")
+        if not isinstance(self.weights, Mapping | None):
+            raise InputError(f"weights must map each colour to its weight, unlike {self.weights!r}")
         values = [1.0] if self.weights is None else list(self.weights.values())
         if not all(isinstance(value, Real) and 0 <= value < math.inf for value in values) or not any(values):
             raise InputError(f"weights must be finite, not negative and not all 0, unlike {self.weights}")
@@ -125,6 +127,16 @@ class Log:
         for ends in (self.source, self.target):
             np.minimum.at(debut, ends, self.times)
         return debut
+
+    def finish_times(self) -> Integers:
+        """When each window becomes complete: at the first later row, or with `until` in its own last instant.
+
+        A run on the rows before some date has not yet raised the alarms of windows that finish from then on.
+        """
+        windows = self.windows
+        if self.settings.until is not None:
+            return windows.end - 1
+        return np.append(self.times[windows.first[1:-1]], windows.end[-1] - 1)
 
     def arcs(self, windows: Windows, start: int, stop: int) -> Arcs:
         """These windows without loops and repeats. A pair takes its most frequent colour in the window."""

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from graphpert.chatter.alarms import Alarm, find_alarms
 from graphpert.chatter.history import COUNT, FIELDS, MAX_COUNT, NODE, PEAK, USUAL
 from graphpert.chatter.logs import DEFAULT_HISTORY, DEFAULT_THRESHOLD, Log, ScanSettings, read_moment
 from graphpert.chatter.scores import Scores, Stretch
-from graphpert.chatter.windows import Width
+from graphpert.chatter.windows import Integers, Width
 from graphpert.errors import InputError
 from graphpert.graph.events import Events, read_events
 
@@ -68,7 +69,7 @@ def scan_events(
         {colour: weight} for the scan of all arcs together, in which other colours then count for nothing.
         By default all count alike. Each colour is also scanned alone.
     since
-        Keep only the alarms of windows that end after this date.
+        Keep only the alarms that are new from this date on: those of windows that were unfinished before it.
     until
         The log is whole up to this date, so a window that ends by then is complete. Later rows are dropped.
     options
@@ -91,7 +92,8 @@ def scan_events(
     for notice in log.notices():
         _notices.info("%s", notice)
     tables = scan_tables(log, 0, len(log.windows))
-    return EventScan(ranked(tables.pop("flagged"), since), **tables)
+    new = log.windows.start[are_new(log.finish_times(), since)]
+    return EventScan(ranked(tables.pop("flagged"), new), **tables)
 
 
 def scan_tables(log: Log, start: int, stop: int) -> dict[str, pa.Table]:
@@ -108,11 +110,13 @@ def scan_tables(log: Log, start: int, stop: int) -> dict[str, pa.Table]:
     }
 
 
-def ranked(flagged: pa.Table, since: int | None) -> pa.Table:
-    """The alarms of the windows that end after `since`, the highest first."""
-    if since is not None:
-        flagged = flagged.filter(pc.greater(flagged["end"].cast(pa.int64()), since))
-    return flagged.sort_by([("score", "descending")])
+def are_new(finish_times: Integers, since: int | None) -> NDArray[np.bool_]:
+    return np.full(len(finish_times), True) if since is None else finish_times >= since
+
+
+def ranked(flagged: pa.Table, starts: Integers) -> pa.Table:
+    """The alarms of the windows that have these starts, the highest first."""
+    return flagged.filter(pc.is_in(flagged["start"], _times(starts))).sort_by([("score", "descending")])
 
 
 def _times(micros: Any) -> pa.Array:

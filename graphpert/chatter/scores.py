@@ -51,10 +51,10 @@ class Stretch:
         """A row for each colour that a window has.
 
         Each is judged against the previous windows' highest peaks in any colour, so that the number of false
-        alarms does not grow with the number of colours.
+        alarms does not grow with the number of colours. A colour's surge is left out of these, unless surges
+        hold most of the window's coloured arcs, as when a log begins to record colours.
         """
-        highest, nothing = np.zeros((len(self._end), 3)), np.empty(0, np.int64)
-        highest[: self.log.settings.history] = np.nan
+        nothing = np.empty(0, np.int64)
         parts = [(nothing, nothing, nothing, np.empty((0, 3, FIELDS)), np.empty(0, bool))]
         if self.log.is_colored:
             order = np.argsort(self.arcs.color.astype(np.int16), kind="stable")
@@ -65,15 +65,15 @@ class Stretch:
                 rows = np.flatnonzero(size := np.diff(arcs.first))
                 surge &= size > SURGE_FACTOR * peaks[:, 1, MAX_COUNT]  # a rare colour leaps for one group too
                 parts.append((rows, np.full(len(rows), color), size[rows], peaks[rows], surge[rows]))
-                calm = rows[~surge[rows]]
-                highest[calm] = np.maximum(highest[calm], peaks[calm, :, PEAK])
-        return self._scored(highest, *map(np.concatenate, zip(*parts, strict=True)))
+        rows, colors, size, peaks, surge = map(np.concatenate, zip(*parts, strict=True))
+        counted = ~surge | (np.bincount(rows, np.where(surge, size, -size))[rows] > 0)
+        highest = np.zeros((len(self._end), 3))
+        np.fmax.at(highest, rows[counted], peaks[counted, :, PEAK])
+        highest[: self.log.settings.history] = np.nan
+        return self._scored(highest, rows, colors, size, peaks, surge)
 
     def _peaks(self, arcs: Arcs, weight: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-        history, directed = self.log.settings.history, self.log.settings.directed
-        peaks = vertex_peaks(
-            arcs.first, arcs.tail, arcs.head, weight, directed, history, self.log.debut, self._end
-        )
+        history, peaks = self.log.settings.history, vertex_peaks(self.log, arcs, weight, self._end)
         traffic, busy = np.zeros(len(peaks)), np.diff(arcs.first) > 0
         traffic[busy] = np.add.reduceat(weight, arcs.first[:-1][busy])
         elsewhere = traffic - peaks[:, 1, MAX_COUNT]

@@ -18,6 +18,7 @@ LONGEST_LULL = 10
 _MONDAY = 4 * DAY  # 5 January 1970
 _MONTH = 30 * DAY
 _STEADY_RUN = 5
+_FAINTER = 10
 _LENGTHS = {"w": 7 * DAY, "d": DAY, "h": DAY // 24, "min": 60_000_000, "s": 1_000_000}
 _MONTHS = {"y": 12, "mo": 1}
 _SPELLINGS = {
@@ -141,6 +142,9 @@ def cut(
     bounds = np.concatenate(([0], np.flatnonzero(numbers[1:] != numbers[:-1]) + 1, [len(numbers)]))
     busy = numbers[bounds[:-1]]
     begin, stop = _without_strays(busy, np.diff(bounds), calendar.width)
+    kept, rows = busy[begin:stop], np.diff(bounds)[begin:stop]
+    begin += 0 if from_origin else _trickle(kept, rows, calendar.width)
+    stop -= _trickle(-kept[::-1], rows[::-1], calendar.width)
     busy, kept_low, kept_high = busy[begin:stop], low + bounds[begin], low + bounds[stop]
 
     lull = np.diff(busy, prepend=min(-1, busy[0] - 1) if from_origin else busy[0] - 1) - 1
@@ -169,7 +173,7 @@ def _without_strays(numbers: Integers, rows: Integers, width: Width) -> tuple[in
         """Whether `faint` looks like a few of the other's rows under a wrong year."""
         apart = abs(int(numbers[faint.start] - numbers[main.start])) * width.typical
         return apart > 11 * _MONTH and bool(
-            10 * np.median(rows[faint]) <= np.median(rows[main][:_STEADY_RUN])
+            _FAINTER * np.median(rows[faint]) <= np.median(rows[main][:_STEADY_RUN])
         )
 
     while len(parts) > 1 and is_echo(parts[0], parts[1]):
@@ -181,6 +185,17 @@ def _without_strays(numbers: Integers, rows: Integers, width: Width) -> tuple[in
     ordinary = (rows >= np.median(rows[parts[-1]]) / 2) & (numbers <= 2 * numbers[stop - 1] - numbers[begin])
     resumed = np.flatnonzero(np.bincount(stretch[ordinary]) >= 2)
     return int(begin), int(bounds[resumed + 1].max(initial=stop))
+
+
+def _trickle(numbers: Integers, rows: Integers, width: Width) -> int:
+    """How many of these non-empty windows are stray rows, scattered over a month or more before steady traffic."""
+    run = _STEADY_RUN - 1
+    steady = np.flatnonzero(numbers[run:] - numbers[:-run] == run)
+    if not len(steady):
+        return 0
+    loud = _FAINTER * rows > np.median(rows[steady[0] :][:_STEADY_RUN])
+    count = int(min(steady[0], loud.argmax()))
+    return count if (numbers[count] - numbers[0]) * width.typical > _MONTH else 0
 
 
 def format_time(time: int | np.integer) -> str:

@@ -35,7 +35,7 @@ def _weights(
 @click.option(
     "--threshold", type=float, metavar="SCORE", help="The score that raises an alarm.  [default: 5]"
 )
-@click.option("--since", metavar="DATE", help="Show only the alarms of windows that end after this date.")
+@click.option("--since", metavar="DATE", help="Show only new alarms: give the date of the previous run.")
 @click.option("--until", metavar="DATE", help="The log is whole up to this date; later rows are dropped.")
 @click.option("--directed", is_flag=True, help="Read a log's rows as arcs from source to target.")
 @click.option(

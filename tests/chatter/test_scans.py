@@ -159,12 +159,23 @@ def test_an_unfinished_window_raises_no_alarm_until_it_ends():
     assert weeks_of(weekly(log, until=MONDAY + 51 * WEEK).alarms)[0] == 50
 
 
-def test_since_keeps_the_windows_that_end_after_it():
+def test_since_keeps_the_windows_that_were_unfinished_before_it():
     log = joined(traffic(range(60)), meeting(45, GROUP), meeting(55, range(40, 60)))
-    for days, weeks in ((45 * 7 + 6, {45, 55}), (46 * 7, {55}), (1000, set())):
+    for days, weeks in ((45 * 7 + 6, {45, 55}), (46 * 7, {45, 55}), (46 * 7 + 1, {55}), (1000, set())):
         assert (
             set(weeks_of(weekly(log, since=MONDAY + days * 86400, threshold=2.5).alarms)) & {45, 55} == weeks
         )
+
+
+@pytest.mark.parametrize("with_until", [False, True])
+def test_nightly_runs_show_an_alarm_exactly_once(with_until):
+    log = joined(traffic(range(51)), meeting(50, GROUP), meeting(51, [1, 2], day=2), traffic([52]))
+    shown = []
+    for day in range(50 * 7, 53 * 7):
+        now, previous = (MONDAY + days * 86400 for days in (day, day - 1))
+        so_far = log.filter(log["time"].to_numpy() < now)
+        shown += weeks_of(weekly(so_far, since=previous, until=now if with_until else None).alarms)
+    assert shown.count(50) == 1
 
 
 def test_misdated_rows_change_nothing():
@@ -189,6 +200,12 @@ def test_the_end_of_a_quiet_start_raises_no_alarm(trickle):
 def test_a_new_topic_that_everyone_uses_raises_no_alarm():
     log = joined(traffic(range(45), topics=("work",)), traffic(range(45, 60), topics=("work", "new")))
     assert 45 not in weeks_of(weekly(log, color="topic").alarms)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_log_that_begins_to_record_topics_raises_no_alarm_in_them(seed):
+    log = joined(traffic(range(45), 1500, 200, seed, ("",)), traffic(range(45, 65), 1500, 200, seed + 9))
+    assert not len(weekly(log, color="topic").alarms)
 
 
 def test_a_loose_group_on_a_new_topic_raises_an_alarm():
@@ -221,6 +238,8 @@ def test_a_short_log_is_told_what_would_work():
     [
         ({"history": 1}, "history must be"),
         ({"threshold": float("nan")}, "threshold must be"),
+        ({"threshold": "5"}, "threshold must be"),
+        ({"weights": [1, 2], "color": "topic"}, "must map each colour"),
         ({"origin": "2040-01-01"}, "no events from the origin on: its rows run from 2021-01-04"),
         ({"weights": {"wrok": 1}, "color": "topic"}, "did you mean 'work'"),
         ({"weights": {"work": -1}, "color": "topic"}, "not negative"),

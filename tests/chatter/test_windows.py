@@ -82,6 +82,13 @@ def test_rows_under_a_wrong_year_go(wrong):
     assert days_of(windows) == list(range(10_000, 10_050))
 
 
+def test_strays_less_than_a_gap_apart_add_no_windows():
+    strays = [*range(9000, 9990, 25), *range(10_060, 11_000, 25)]
+    windows = cut(at_noon([*strays, *np.repeat(range(10_000, 10_050), 30)]), DAILY)
+    assert (days_of(windows), windows.strays) == (list(range(10_000, 10_050)), len(strays))
+    assert not windows.complete[-1]
+
+
 def test_a_log_of_every_third_window_keeps_its_seasons():
     days = [*range(1000, 1090, 3), *range(1200, 1290, 3)]
     windows = cut(at_noon([5, *days, 9000]), DAILY)

@@ -80,7 +80,7 @@ def test_nightly_use(cli, log_file, tmp_path):
     assert sorted(answer["tables"]["Alarms"][0]["nodes"]) == list(range(10, 18))
     assert all(words in " ".join(answer["notes"]) for words in ("no p-value", "strays: 2", "unfinished"))
     parts = sorted((tmp_path / "run" / "windows").iterdir())
-    assert nightly("--since", "2022-02-14")["headline"].startswith("No alarms in 1 scored window of 7d since")
+    assert nightly("--since", "2022-02-15")["headline"].startswith("No alarms in 1 scored window of 7d since")
     assert nightly("--since", "2030-01-01")["headline"].startswith("No complete window")
     assert sorted((tmp_path / "run" / "windows").iterdir()) == parts
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from matplotlib import dates
 
 from graphpert.chatter.groups import edges_around
+from graphpert.chatter.scans import are_new
 from graphpert.engine.cells import describe
 from graphpert.report.network import draw_network
 from graphpert.report.plots import BLACK, BLUE, GREEN, GREY, SKY, VERMILION, Plot, new_plot, sweep
@@ -109,16 +110,10 @@ def _of_log(run: "Run", cell: TestCell, which: str) -> Iterator[Plot]:
     for order, color in enumerate((SKY, BLUE, GREEN)):
         axes.plot(when, highest(score[:, order]), color=color, linewidth=1, label=f"Order {order}")
     axes.axhline(cell.params.threshold, color=BLACK, linestyle=":", linewidth=1, label="Threshold")
-    if (since := cell.params.moment("since")) is not None and start[0, 0] < np.datetime64(since, "us") < end[
-        -1, 0
-    ]:
-        axes.axvspan(
-            *dates.date2num([start[0, 0], np.datetime64(since, "us")]),
-            color=GREY,
-            alpha=0.2,
-            linewidth=0,
-            label="Not reported",
-        )
+    old = end[~are_new(run.prepared(cell)["log"]["finish_times"], cell.params.moment("since")), 0]
+    if len(old):
+        span = dates.date2num([start[0, 0], old[-1]])
+        axes.axvspan(*span, color=GREY, alpha=0.2, linewidth=0, label="Not reported")
     shown = alarms[:_MOST_POINTS]
     survives = pc.fill_null(shown["survives_shift"], False).to_numpy()
     for chosen, fill, label in (

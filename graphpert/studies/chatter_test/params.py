@@ -49,7 +49,8 @@ class ChatterTestParams(Params):
         "later rows are dropped",
     )
     since: str | None = Field(
-        None, description="A log: report only the alarms of windows that end after this date"
+        None,
+        description="A log: report only new alarms, of the windows that were unfinished before this date",
     )
     history: int = Field(
         DEFAULT_HISTORY,

@@ -13,7 +13,7 @@ from graphpert.chatter.colored import ColoredGraph, read_colored
 from graphpert.chatter.logs import Log, scan_memory
 from graphpert.chatter.nulls import Null, nulls_for
 from graphpert.chatter.observed import DEFAULT_REPLICATES, color_name, judge
-from graphpert.chatter.scans import ranked, scan_tables
+from graphpert.chatter.scans import are_new, ranked, scan_tables
 from graphpert.chatter.windows import format_time
 from graphpert.engine.cache import per_worker
 from graphpert.engine.schema import Columns
@@ -84,7 +84,7 @@ class ChatterTest(Study[ChatterTestParams]):
     def prepare(self, cell: TestCell) -> Mapping[str, Step]:
         if cell.params.window is None:
             return {"graph": Step("observed-graph", _pack_graph, (cell.params.events, cell.seed), 0.1)}
-        return {"log": Step("log-notices", _log_notices, (_unreduced(cell.params),), 0.1)}
+        return {"log": Step("log-outline", _outline_log, (_unreduced(cell.params),), 0.1)}
 
     def block(self, cell: TestCell, prepared: Prepared, start: int, stop: int) -> Mapping[str, Columns]:
         if cell.params.window is not None:
@@ -180,18 +180,19 @@ def _log(params: ChatterTestParams) -> Log:
     return Log(params.events.load(), params.settings())
 
 
-def _log_notices(params: ChatterTestParams) -> Arrays:
-    return {"notices": np.array(_log(params).notices(), str)}
+def _outline_log(params: ChatterTestParams) -> Arrays:
+    log = _log(params)
+    return {"notices": np.array(log.notices(), str), "finish_times": log.finish_times()}
 
 
 def _summarise_log(cell: TestCell, prepared: Prepared, rows: Rows) -> Mapping[str, Columns]:
     since, threshold = cell.params.moment("since"), cell.params.threshold
-    alarms = ranked(rows.read("flagged"), since)
     table = rows.read("windows", ["start", "end", "complete", "score", "surge", "mixed_pairs"])
     start, end, complete, score, surge, mixed = (column.to_numpy().reshape(-1, 3) for column in table.columns)
     start, end, score = start[:, 0].view(np.int64), end[:, 0].view(np.int64), score.max(axis=1)
     complete, scored = complete[:, 0], ~np.isnan(score)
-    reported = scored if since is None else scored & (end > since)
+    reported = scored & are_new(prepared["log"]["finish_times"], since)
+    alarms = ranked(rows.read("flagged"), start[reported])
 
     notes = prepared["log"]["notices"].tolist()
     if scored.any() and (since is None or since < start[scored][0]):

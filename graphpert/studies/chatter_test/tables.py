@@ -116,7 +116,11 @@ RESULTS = {
     "statistics": table_schema(
         "One statistic of one graph, under one null",
         _NULL,
-        column("statistic", pa.string(), "peak_closure, total_closure, size, triangles, max_degree or scan"),
+        column(
+            "statistic",
+            pa.string(),
+            "peak_closure, total_closure, split, spread, size, triangles, max_degree or scan",
+        ),
         _COLOR,
         column("observed", pa.float64(), "The graph's own value"),
         *estimate_columns("null_mean", "The mean of the draws"),
@@ -124,6 +128,6 @@ RESULTS = {
         *estimate_columns("pvalue", "This statistic's own p-value, with no allowance for the others"),
     ),
     "alarms": table_schema(
-        "One group in one window that ends after `since`, the highest score first", *_ALARM
+        "One group in one window that was unfinished before `since`, the highest score first", *_ALARM
     ),
 }
