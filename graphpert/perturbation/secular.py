@@ -148,7 +148,9 @@ def _roots(
                     if step == 1
                     else low - at_low * (high - low) / (at_high - at_low)
                 )
-                if step > 1:  # moving at least a little lets the far end close in too
+                if step > 12 and step % 2:  # near a double root only halving makes progress
+                    t = np.sqrt(max(low, 1e-30) * high)
+                elif step > 1:  # moving at least a little lets the far end close in too
                     t = min(max(t, low * (1 + 4e-12)), high * (1 - 4e-12))
                 x, least, most = max(floor / lambda2 - 1 - sign * t, 1e-30), 0.0, _HUGE if depth else 0.0
                 for level in range(depth - 1, -1, -1):

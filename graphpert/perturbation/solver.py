@@ -36,15 +36,17 @@ _MOST_STEPS_SAVED = 200  # an approximate factor solves any graph for about the 
 class LaplacianSolver:
     """The pseudo-inverse of a connected graph's Laplacian. `solves` is roughly how often it will be applied."""
 
-    def __init__(self, graph: Graph, *, solves: int = 100) -> None:
+    def __init__(self, graph: Graph, *, solves: int = 100, pattern: Pattern | None = None) -> None:
         self.graph = graph
         self.step_cost = 2 * graph.n_edges + 4 * graph.n_nodes
         """One step of conjugate gradients on four columns, in units of about a nanosecond."""
         self.plain = Operator(graph)
         """The Laplacian, preconditioned by its degrees."""
         self._refused = 0.0
-        self.pattern: Pattern | None = None
-        """The symbolic factor, if a factor is worth its cost."""
+        self.pattern = pattern
+        """The symbolic factor, if a factor is worth its cost. A caller that has one may pass it in."""
+        if pattern is not None:
+            return
         plainly_sparse = graph.n_nodes <= 500 or graph.n_edges < 1.35 * graph.n_nodes
         steps = _MOST_STEPS_SAVED if plainly_sparse else min(max(25, 1.5 * self.depth), _MOST_STEPS_SAVED)
         flops = max(5e7, 2.5 * steps * solves * self.step_cost)  # what those steps would cost instead

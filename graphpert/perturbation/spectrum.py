@@ -67,16 +67,17 @@ def lowest_eigenpairs(
     whole: bool = True,
     room: int | None = None,
     solver: LaplacianSolver | None = None,
+    tolerance: float = 1e-8,
 ) -> Spectrum:
     """The `k` lowest eigenpairs of a connected graph, λ₁ = 0 included, or all if it has fewer.
 
     With `whole`, further pairs follow until the eigenspace of λ_k is complete, and InputError is raised if
     it is too large to hold. With `room`, at most so many follow instead.
-    `solver` shares a factor that the caller needs anyway.
+    `solver` shares a factor that the caller needs anyway. `tolerance` is the relative residual.
     """
     k = min(k, graph.n_nodes)
     moderate, scale = rescaled(graph)
-    search = EigenSearch(moderate, solver if moderate is graph else None)
+    search = EigenSearch(moderate, solver if moderate is graph else None, tolerance)
     search.find(k)
     if whole:
         if room is None:

@@ -179,6 +179,16 @@ def test_without_a_factor_all_bounds_hold_and_the_leaders_are_exact(network, mon
     assert not loose[np.argsort(-found["loss"])[:40]].any()
 
 
+@pytest.mark.parametrize("scale", [1e-12, 1.0, 1e12])
+def test_a_root_that_lands_exactly_on_lambda2(scale):
+    pairs = np.array(nx.complete_graph(7).edges)
+    for missing in range(len(pairs)):
+        graph = Graph.from_circuits(7, *np.delete(pairs, missing, axis=0).T, np.full(20, scale))
+        found = score(graph)
+        assert_honest(graph, found, range(20))
+        assert found["loss_error"].max() < 1e-9 * scale
+
+
 def test_a_link_far_stronger_than_its_way_round():
     weak = 1e-14
     found = score(Graph.from_circuits(3, np.array([0, 0, 1]), np.array([1, 2, 2]), np.array([1, weak, weak])))
