@@ -91,7 +91,8 @@ def allocate(graph: dict[str, Any], replicates: int | None, run: RunOptions, **p
     """How should transmit power be shared among the links?
 
     Gives each fading link the power that keeps the network best connected, and simulates the result beside
-    equal power and the first-order optimum.
+    equal power and the first-order optimum. On a tight budget the safe method switches some links off,
+    unless --max-outage is given.
 
     \b
     Examples:
@@ -100,6 +101,8 @@ def allocate(graph: dict[str, Any], replicates: int | None, run: RunOptions, **p
     """
     if graph["path"] is None and (params["positions"] is None or params["radius"] is None):
         raise click.UsageError("give GRAPH, or --positions and --radius")
+    if graph["path"] is None and (unused := graph.keys() - {"path", "encoding"}):
+        raise click.UsageError(f"--{min(unused).replace('_', '-')} is for reading GRAPH, and none is given")
     grid = {}
     asked = [name for name in ("budget", "relative_budget", "target_loss") if params[name]]
     if len(asked) != 1:

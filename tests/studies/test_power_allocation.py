@@ -99,6 +99,26 @@ def test_a_radius_and_a_target_need_no_graph_and_no_budget(cli, files):
     assert row["loss"] == pytest.approx(0.2, abs=4 * row["loss_se"])
 
 
+def test_a_radius_that_leaves_the_network_in_pieces_says_so(cli):
+    Path("line.csv").write_text("node,x,y\na,0,0\nb,1,0\nc,3,0\nd,5,0\n")
+    result = cli("allocate", "--positions", "line.csv", "--radius", 1, "--budget", 50, "--out", "run")
+    assert "components: 3; nodes without a link: 2" in result.stderr
+    assert "in pieces" in result.stdout
+
+
+def test_the_answer_shows_the_strongest_links_and_those_switched_off(tmp_path):
+    done = run(tmp_path, {"graph": MODEL, "network": 0, "relative_budget": 0.6}, replicates=8)
+    answer, power = done.answer(), done.table("links")["power"].to_pylist()
+    assert answer.tables["The links that get the most power"]["power"].to_pylist() == sorted(power)[:-6:-1]
+    assert f"{100 * power.count(0) / len(power):.3g}% of the links are switched off" in answer.notes[1]
+    assert "in pieces" not in "".join(answer.notes)
+
+
+def test_a_target_for_the_predicted_loss_is_not_passed_off_as_the_true_one(tmp_path):
+    params = {"graph": MODEL, "target_loss": 0.1, "criterion": "predicted", "method": "first-order"}
+    assert run(tmp_path, params, replicates=2).answer().headline.startswith("A predicted loss of at most 10%")
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -106,6 +126,7 @@ def test_a_radius_and_a_target_need_no_graph_and_no_budget(cli, files):
         (["links.csv", "--budget", 10], "no lengths"),
         (["links.csv", "--length", "km"], "exactly one"),
         (["--budget", 10], "give GRAPH"),
+        (["--positions", "nodes.csv", "--radius", 2, "--budget", 99, "--weight", "w"], "--weight is for"),
     ],
 )
 def test_bad_input_is_refused_before_any_work(cli, files, words, message):

@@ -1,5 +1,7 @@
 """Allocating power from Python."""
 
+import inspect
+import logging
 from dataclasses import fields
 from numbers import Real
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphpert.errors import InputError
+from graphpert.errors import InputError, suggest
 from graphpert.estimates import Moments
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.nodes import read_node_matrix, read_node_table
@@ -18,6 +20,8 @@ from graphpert.perturbation.allocation.simulation import simulate
 from graphpert.perturbation.arguments import check_count
 from graphpert.perturbation.failures.draws import Flags
 from graphpert.streams import derive_key
+
+log = logging.getLogger(__name__)
 
 
 def allocate_power(
@@ -50,8 +54,9 @@ def allocate_power(
         graph: None makes the links from `positions` and `radius`.
         positions: a table with a node column, or a matrix whose row i is node i. By default the graph's own.
         budget: the total power. Components share it by their numbers of links.
-        method: "safe" minimises the true expected loss, and may switch dear links off. "first-order" is the
-            exact optimum of Ceci and Barbarossa's convex programme. "equal" gives every link the same.
+        method: "safe" minimises the true expected loss. On a tight budget it switches some links off: they
+            get power 0 and outage 1, unless `max_outage` forbids it. "first-order" is the exact optimum of
+            Ceci and Barbarossa's convex programme. "equal" gives every link the same.
         relative_budget: instead of `budget`, a multiple of Σ fading·noise·r²·(2^rate − 1).
         target_loss: instead of a budget, spend the least that keeps the loss, as a share of λ₂, at most this.
         criterion: whether the target is for the "true" (simulated) loss or first order's "predicted" one.
@@ -69,6 +74,8 @@ def allocate_power(
     radio = Radio(channels, noise, rate, fading, length, max_power, max_outage)
     key = allocation_key(check_count("seed", seed, 0))
     found = request.solve(_deploy(graph, positions, radio, radius, node_budget), key)
+    if off := found.switched_off(method):
+        log.info("Switched off %d of %d links.", off, len(found.power(method)))
     metadata = {"budget": repr(found.budget)}
     if method != "equal":
         metadata["optimality_gap"] = repr(found.optimality_gap())
@@ -89,18 +96,26 @@ def compare_allocations(
         InputError, ConvergenceError: as `allocate_power`.
     """
     check_count("replicates", replicates)
+    known = inspect.signature(allocate_power).parameters
+    if unknown := options.keys() - known:
+        raise InputError(f"unknown option {min(unknown)!r}; {suggest(min(unknown), known)}")
     request = Request(
         **{field.name: options.pop(field.name) for field in fields(Request) if field.name in options}
     )
     radius, node_budget = options.pop("radius", None), options.pop("node_budget", None)
     deployment = _deploy(graph, positions, Radio(**options), radius, node_budget)
     found = request.solve(deployment, allocation_key(check_count("seed", seed, 0)))
-    bound, rows = found.lower_bound(request.method), []
-    for method in compared_with(request.method):
-        loss, split = simulate(deployment.parts, found.outage(method), simulation_key(seed), 0, replicates)
+    return pa.Table.from_pylist(compare(found, request.method, simulation_key(seed), replicates))
+
+
+def compare(found: Allocations, chosen: str, key: int, draws: int) -> list[dict[str, Any]]:
+    """A row of estimates for the `chosen` method and for each baseline."""
+    bound, rows = found.lower_bound(chosen), []
+    for method in compared_with(chosen):
+        loss, split = simulate(found.deployment.parts, found.outage(method), key, 0, draws)
         estimates = Moments.of(loss).estimate("loss") | Moments.of(split).estimate("p_disconnected")
         rows.append({"allocation": method, **describe(found, method), **estimates, "lower_bound": bound})
-    return pa.Table.from_pylist(rows)
+    return rows
 
 
 def allocation_key(seed: int, network: int = 0) -> int:

@@ -7,7 +7,6 @@ explicit, so one scalar root-find on ν solves the programme.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
 
 import numpy as np
 from scipy.optimize import brentq
@@ -19,7 +18,7 @@ from graphpert.perturbation.first_order import first_order_scores
 
 # A link that λ₂ does not see still takes the power that no other link can.
 _LEAST_COST = 1e-40
-_MOST_LINKS_FOR_SECOND_VECTOR = 200_000
+_MOST_LINKS_FOR_STEPS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,36 +51,40 @@ def optimality_gap(problem: Problem, optimum: Optimum) -> float:
     return max(0.0, float(1 - dual / value))
 
 
-def lower_bound(problem: Problem, optimum: Optimum, outage: Floats) -> float:
+def lower_bound(problem: Problem, optimum: Optimum, outage: Floats, steps: int) -> float:
     """No allocation within the limits has a lower true expected loss, as a share of λ₂.
 
     For any unit vector x that sums to 0, a draw's λ₂ is at most Σ w·(x_a − x_b)² over its working links. With
-    the Fiedler vector this is first order, so the programme's optimum bounds all allocations that keep to its
-    floor. Equal power and the safe method do not, so this is the dual bound of the programme without the floor.
-    The Fiedler vector of the mean network under `outage`, which may be any, often gives a higher one.
+    the Fiedler vector this is first order. The best x belongs to the allocation whose mean network has the
+    highest λ₂, which these Frank–Wolfe `steps` approach from `outage`. Every x on the way gives a valid bound.
     """
     network, graph = problem.network, problem.network.graph
-    costs = [network.cost]
-    if graph.n_nodes > 2 and network.links <= _MOST_LINKS_FOR_SECOND_VECTOR:
-        mean = replace(graph, circuit_weight=graph.circuit_weight * np.maximum(1 - outage, 0.02))
-        slopes = first_order_scores(mean)
-        costs.append(
-            graph.circuit_weight
-            * slopes.slope[graph.circuit_edge]
-            / (slopes.multiplicity * network.scores.lambda2)
-        )
-    bounds = [0.0]
-    for cost, node_price in product(
-        costs, [None] if optimum.node_price is None else [None, optimum.node_price]
-    ):
+    bound = _least_linear_loss(problem, optimum, network.cost)[0]
+    if network.bridge.any():
+        # A draw keeps nothing unless all bridges work, and that has a chance of at most exp(−Σ outage).
+        exponent = _least_linear_loss(problem, optimum, np.where(network.bridge, 1, network.cost))[0]
+        bound = max(bound, -np.expm1(-exponent))
+    if graph.n_nodes > 2 and network.links <= _MOST_LINKS_FOR_STEPS:
+        for step in range(steps):
+            weight = graph.circuit_weight
+            mean = first_order_scores(replace(graph, circuit_weight=weight * np.maximum(1 - outage, 0.02)))
+            cost = weight * mean.slope[graph.circuit_edge] / (mean.multiplicity * network.scores.lambda2)
+            least, power = _least_linear_loss(problem, optimum, cost)
+            bound = max(bound, least + 1 - cost.sum() - 1e-9)  # the margin covers the error of λ₂
+            outage = outage + (problem.outage(power) - outage) / (step + 3)
+    return max(0.0, float(bound))
+
+
+def _least_linear_loss(problem: Problem, optimum: Optimum, cost: Floats) -> tuple[float, Floats]:
+    """A dual bound on Σ cost·F, and the power that attains it. It has no floor, as `equal` and `safe` have none."""
+    found = []
+    for node_price in [None] if optimum.node_price is None else [None, optimum.node_price]:
         market = _Market(problem, cost, node_price)
-        offset = 0 if cost is network.cost else 1 - cost.sum() - 1e-9  # the margin covers the error of λ₂
-        log_price = (
-            -np.inf if problem.useful.sum() <= problem.budget else market.clear(market.any_power, 1e-3)[0]
-        )
-        for price in {log_price, optimum.log_price}:
-            bounds.append(offset + market.dual_value(price, market.any_power(price)))
-    return max(bounds)
+        plenty = problem.useful.sum() <= problem.budget
+        for price in {-np.inf if plenty else market.clear(market.any_power, 1e-3)[0], optimum.log_price}:
+            power = market.any_power(price)
+            found.append((market.dual_value(price, power), power))
+    return max(found, key=lambda pair: pair[0])
 
 
 class _Market:

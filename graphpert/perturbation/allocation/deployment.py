@@ -1,9 +1,11 @@
 """A whole network's links, lengths and limits, checked, and split into one problem for each component."""
 
+import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,8 @@ from graphpert.limits import require_memory
 from graphpert.perturbation.allocation.outage import link_demand, power_for
 from graphpert.perturbation.allocation.problem import Network, Problem, fill, node_sums
 from graphpert.perturbation.arguments import check_count, check_number, check_positive
+
+log = logging.getLogger(__name__)
 
 MOST_CHANNELS = 1024
 BYTES_PER_LINK = 700
@@ -43,7 +47,11 @@ class Radio:
         if not isinstance(self.length, str | None):
             raise InputError(f"length must be the name of an edge column, not {type(self.length).__name__}")
         for name in ("max_power", "max_outage"):
-            if not isinstance(limit := getattr(self, name), str | None):
+            if not isinstance(limit := getattr(self, name), Real | str | None):
+                raise InputError(
+                    f"{name} must be a number or the name of an edge column, not {type(limit).__name__}"
+                )
+            if isinstance(limit, Real):
                 check_number(name, check_positive(name, limit), 0, 1 if name == "max_outage" else math.inf)
 
     def columns(self) -> dict[str, str]:
@@ -85,7 +93,13 @@ def links_within(ids: pa.Array, positions: Floats, radius: float) -> Graph:
     source, target = tree.query_pairs(radius, output_type="ndarray").T
     if not len(source):
         raise InputError(f"no two positions are within the radius of {radius:g}")
-    return Graph.from_circuits(ids, source, target, node_data={"position": positions})
+    graph = Graph.from_circuits(ids, source, target, node_data={"position": positions})
+    sizes = np.bincount(graph.component)
+    log.info(
+        f"Linked the positions within {radius:g}. Nodes: {graph.n_nodes:,}; links: {graph.n_edges:,}; "
+        f"components: {len(sizes):,}; nodes without a link: {np.count_nonzero(sizes == 1):,}."
+    )
+    return graph
 
 
 class Deployment:
@@ -143,12 +157,16 @@ class Deployment:
     def least_budget(self) -> float:
         return float(self.floor.sum())
 
+    def affords(self, budget: float) -> bool:
+        return budget * _ROUNDING >= self.least_budget
+
     def check_budget(self, budget: float) -> None:
-        if check_number("budget", budget) * _ROUNDING < self.least_budget:
-            limit = "t ≥ fading/(channels + 1)" + " and within max_outage" * bool(self.least.any())
+        if not self.affords(check_number("budget", budget)):
+            limit = ", or what max_outage needs if that is more" * bool(self.least.any())
             raise InputError(
                 f"a budget of {budget:.10g} is infeasible: the least feasible budget is "
-                f"{rounded_up(self.least_budget)}, which keeps every link at {limit}"
+                f"{rounded_up(self.least_budget)}, which gives each link "
+                f"fading·noise·length²·(2^rate − 1)/(channels + 1){limit}"
             )
         if budget > _WIDEST:
             raise InputError(f"a budget of {budget:g} is out of range; change the units")

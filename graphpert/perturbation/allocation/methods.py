@@ -12,7 +12,7 @@ from graphpert.errors import InputError, suggest
 from graphpert.graph.core import Floats
 from graphpert.perturbation.allocation.constrained import first_order_optimum
 from graphpert.perturbation.allocation.convex import Optimum, lower_bound, optimality_gap
-from graphpert.perturbation.allocation.deployment import Deployment, rounded_up
+from graphpert.perturbation.allocation.deployment import Deployment, Part, rounded_up
 from graphpert.perturbation.allocation.outage import outage_of
 from graphpert.perturbation.allocation.safe import Effort, safe_power
 from graphpert.perturbation.allocation.simulation import estimate_loss
@@ -46,6 +46,10 @@ class Request:
         given = {name: check_number(name, value) for name, value in given.items() if value is not None}
         if len(given) != 1:
             raise InputError("give exactly one of budget, relative_budget and target_loss")
+        if self.target_loss is None and self.criterion != "true":
+            raise InputError(
+                "criterion applies to target_loss; the first-order method minimises the predicted loss"
+            )
         if self.target_loss is not None and not 0 < self.target_loss < 1:
             raise InputError(f"target_loss is a share of λ₂, above 0 and below 1, not {self.target_loss:g}")
         if self.target_loss is not None and self.criterion == "true" and self.target_loss < LEAST_TARGET:
@@ -53,17 +57,14 @@ class Request:
 
     def budget_for(self, deployment: Deployment) -> float | None:
         """The budget, checked; or None if it has to be searched for."""
-        if self.relative_budget is None:
-            budget = self.budget
-        elif self.relative_budget * (unit := float(deployment.demand.sum())) < deployment.least_budget * (
-            1 - 1e-12
-        ):
-            raise InputError(
-                f"a relative_budget of {self.relative_budget:g} is infeasible: "
-                f"the least feasible one is {rounded_up(deployment.least_budget / unit)}"
-            )
-        else:
+        budget, unit = self.budget, float(deployment.demand.sum())
+        if self.relative_budget is not None:
             budget = self.relative_budget * unit
+            if not deployment.affords(budget):
+                raise InputError(
+                    f"a relative_budget of {self.relative_budget:g} is infeasible: "
+                    f"the least feasible one is {rounded_up(deployment.least_budget / unit)}"
+                )
         if budget is not None:
             deployment.check_budget(budget)
         return budget
@@ -102,16 +103,21 @@ class Allocations:
 
     def lower_bound(self, method: str) -> float:
         """The least true loss that any allocation of the components' budgets can have."""
-        outage, parts = self.outage(method), self.deployment.parts
+        outage, parts, bound = self.outage(method), self.deployment.parts, 0.0
         # Equal power may give a component more than the other methods do, and the bound has to cover that too.
         equal = self.deployment.problems(self.budget, equal=True)
-        return sum(
-            part.share
-            * lower_bound(
-                replace(problem, budget=max(problem.budget, other.budget)), optimum, outage[part.links]
-            )
-            for part, problem, other, optimum in zip(parts, self._problems, equal, self._optima, strict=True)
-        )
+        for part, problem, other, optimum in zip(parts, self._problems, equal, self._optima, strict=True):
+            richer = replace(problem, budget=max(problem.budget, other.budget))
+            steps = max(1, self._effort_for(part).rounds // 4)
+            bound += part.share * lower_bound(richer, optimum, outage[part.links], steps)
+        return bound
+
+    def switched_off(self, method: str) -> int:
+        """How many links never work, for want of any power."""
+        return int(np.count_nonzero((self.power(method) == 0) & (self.deployment.demand > 0)))
+
+    def _effort_for(self, part: Part) -> Effort:
+        return self._effort or Effort.of(len(part.links), len(self.deployment.demand))
 
     @cached_property
     def _optima(self) -> list[Optimum]:
@@ -130,7 +136,7 @@ class Allocations:
     def _safe(self) -> Floats:
         deployment, powers, outspent = self.deployment, [], False
         for number, (part, problem) in enumerate(zip(deployment.parts, self._problems, strict=True)):
-            effort = self._effort or Effort.of(len(part.links), len(deployment.demand))
+            effort = self._effort_for(part)
             powers.append(
                 safe_power(problem, self._first_order[part.links], effort, derive_key(self._key, number))
             )

@@ -3,17 +3,20 @@
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphpert.engine.cells import describe
 from graphpert.engine.study import Answer
 from graphpert.report.text import format_estimate, format_value
 from graphpert.studies.power_allocation.curves import Row, curves_by_setting, power_ratios
+from graphpert.studies.power_allocation.params import AllocationParams
 
 if TYPE_CHECKING:
     from graphpert.engine.results import Run
 
 _NAMES = {"safe": "the safe allocation", "first-order": "the first-order optimum", "equal": "equal power"}
 _SHOWN = ("total_power", "predicted_loss", "loss", "p_disconnected")
+_LINKS_SHOWN = 5
 
 
 def answer(run: "Run") -> Answer:
@@ -21,13 +24,18 @@ def answer(run: "Run") -> Answer:
     shown = [name + suffix for name in _SHOWN for suffix in ("", "_se")]
     if len(rows) == 1:
         tables = {"Allocations of this budget": comparison.select(["allocation", *shown])}
-        return Answer(_finding(rows[0], run.cells[0].params.target_loss), tables, _notes(run, rows))
+        cell = run.cells[0]
+        if not cell.params.redraws:
+            links = run.rows(cell).read("links", ["source", "target", "length", "power", "outage"])
+            order = pc.sort_indices(links, [("power", "descending")])
+            tables["The links that get the most power"] = links.take(order[:_LINKS_SHOWN])
+        return Answer(_finding(rows[0], cell.params), tables, _notes(run, rows))
     place = min(
         range(len(rows)),
         key=lambda place: (rows[place]["method"] != "safe", abs(rows[place]["equal_true_loss"] - 0.6)),
     )
     cell = run.cells[place]
-    headline = f"At {describe(cell.varying)}: {_finding(rows[place], cell.params.target_loss)}"
+    headline = f"At {describe(cell.varying)}: {_finding(rows[place], cell.params)}"
     beside = ("first_order_true_loss", "first_order_true_loss_se", "equal_true_loss", "equal_true_loss_se")
     tables = {
         "Each cell's allocation": run.summary.select(list(dict.fromkeys([*run.varying, *shown, *beside])))
@@ -44,11 +52,14 @@ def _percent(row: Row, name: str) -> str:
     return f"{format_estimate(100 * row[name], 100 * error) if error and error > 1e-12 else f'{100 * row[name]:.3g}'}%"
 
 
-def _finding(row: Row, target: float | None) -> str:
+def _finding(row: Row, params: AllocationParams) -> str:
     method, power = row["method"], format_value(row["total_power"])
     opening = f"With a total power of {power},"
-    if target is not None:
-        opening = f"A loss of at most {100 * target:g}% needs a total power of {power}. With that,"
+    if params.target_loss is not None:
+        loss, truly = (
+            ("predicted loss", ", in simulation") if params.criterion == "predicted" else ("loss", "")
+        )
+        opening = f"A {loss} of at most {100 * params.target_loss:g}% needs a total power of {power}. With that{truly},"
     splits = (
         f"splits {_percent(row, 'p_disconnected')} of the time"
         if row["p_disconnected"]
@@ -75,7 +86,7 @@ def _savings(run: "Run") -> list[Row]:
         ):
             if ratios := power_ratios(curves, allocation, column):
                 found = {
-                    "than": allocation,
+                    "compared_with": allocation,
                     "loss": kind,
                     "from": round(min(ratios), 1),
                     "to": round(max(ratios), 1),
@@ -88,8 +99,13 @@ def _notes(run: "Run", rows: list[Row]) -> list[str]:
     notes = ["Losses are shares of λ₂. Each link's power and outage are in the table `links`."]
     if off := max(row["links_off"] for row in rows):
         notes.append(
-            f"{'Up to ' * (len(rows) > 1)}{100 * off:.2g}% of the links get no power, because it does more good "
-            "elsewhere. An outage ceiling (max_outage) keeps every link on."
+            f"{'Up to ' * (len(rows) > 1)}{100 * off:.3g}% of the links are switched off, with power 0 and "
+            "outage 1, because power does more good elsewhere. An outage ceiling (max_outage) keeps every link on."
+        )
+    if any(run.prepared(cell)["allocation"]["components"][0] > 1 for cell in run.cells):
+        notes.append(
+            "The network is in pieces even when every link works. Each component with links counts as a network "
+            "of its own, weighted by its nodes; a split is the split of one of them."
         )
     if any(row["total_power"] < 0.999 * row["budget"] for row in rows):
         notes.append("Part of the budget is unspent, because no link that needs power may take more.")

@@ -12,6 +12,7 @@ from graphpert.engine.study import Answer, Arrays, Cell, Prepared, Rows, Step, S
 from graphpert.estimates import Moments
 from graphpert.perturbation.allocation.api import (
     allocation_key,
+    compare,
     compared_with,
     describe,
     link_columns,
@@ -186,7 +187,7 @@ def _found(cell: Cell[AllocationParams], prepared: Prepared, replicate: int) -> 
 
 
 def _allocate(params: AllocationParams, seed: int, network: int) -> Arrays:
-    """The cell's own `power`, what draws its network, and an entry for each compared method in all the rest."""
+    """The cell's own `power`, what describes its network, and an entry for each compared method in all the rest."""
     deployment = deploy(params, seed, network)
     found = params.request().solve(deployment, allocation_key(seed, network))
     shared = {
@@ -199,12 +200,13 @@ def _allocate(params: AllocationParams, seed: int, network: int) -> Arrays:
         | describe(found, method)
         | {
             "outage": found.outage(method),
-            "links_off": np.mean((found.power(method) == 0) & (deployment.demand > 0)),
+            "links_off": found.switched_off(method) / len(deployment.demand),
         }
         for method in compared_with(params.method)
     ]
     return {name: np.array([row[name] for row in rows]) for name in rows[0]} | {
         "power": found.power(params.method),
+        "components": deployment.graph.component.max(keepdims=True) + 1,
         "ends": np.stack([deployment.source, deployment.target]),
         "positions": np.empty((deployment.graph.n_nodes, 0))
         if deployment.positions is None
@@ -239,15 +241,5 @@ def _nearby(params: AllocationParams, seed: int, first: Arrays) -> Arrays:
     for budget in first["budget"][0] * np.array(_NEARBY_BUDGETS if cheap else ()):
         if budget > deployment.least_budget:
             found = Allocations(deployment, budget, allocation_key(seed, network), _NEARBY_EFFORT)
-            shared = {"lower_bound": found.lower_bound(params.method)}
-            for method in compared_with(params.method):
-                loss, _ = simulate(
-                    deployment.parts, found.outage(method), simulation_key(seed, network), 0, _NEARBY_DRAWS
-                )
-                rows.append(
-                    shared
-                    | {"allocation": method}
-                    | describe(found, method)
-                    | Moments.of(loss).estimate("loss")
-                )
+            rows += compare(found, params.method, simulation_key(seed, network), _NEARBY_DRAWS)
     return {name: np.array([row[name] for row in rows]) for name in (rows[0] if rows else ())}

@@ -221,6 +221,8 @@ def test_the_least_power_for_a_predicted_loss_has_a_closed_form_on_one_link():
         ({"budget": 50, "rate": 5000}, "out of range"),
         ({"budget": 50, "max_outage": 2}, "max_outage"),
         ({"budget": 50, "radius": 1}, "not both"),
+        ({"budget": 50, "criterion": "predicted"}, "applies to target_loss"),
+        ({"budget": 50, "max_power": np.ones(78)}, "edge column, not ndarray$"),
         ({"target_loss": 1}, "target_loss"),
         ({"target_loss": 1e-9}, "cannot confirm"),
         ({"target_loss": 0.01, "max_power": 1, "method": "equal"}, "no budget meets"),
@@ -229,6 +231,11 @@ def test_the_least_power_for_a_predicted_loss_has_a_closed_form_on_one_link():
 def test_bad_options_are_named(options, message):
     with pytest.raises(gp.InputError, match=message):
         gp.allocate_power(KARATE, POSITIONS, **options)
+
+
+def test_a_misspelt_option_of_the_comparison_is_named():
+    with pytest.raises(gp.InputError, match="did you mean 'channels'"):
+        gp.compare_allocations(KARATE, POSITIONS, budget=50, chanels=2)
 
 
 def test_bad_networks_are_named():

@@ -2,13 +2,14 @@
 
 from itertools import combinations, product
 
+import cvxpy as cp
 import networkx as nx
 import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, special
+from scipy import linalg, optimize, special
 
 import graphpert as gp
 from graphpert.graph import models
@@ -106,6 +107,40 @@ def test_safe_is_never_worse_on_any_network(n, density, seed, channels, slack):
         assert safe["loss"] <= other["loss"] + 2 * np.hypot(safe["loss_se"], other["loss_se"]) + 1e-6
         assert safe["total_power"] <= other["total_power"] * (1 + 1e-9)
     assert safe["lower_bound"] <= safe["loss"] + 4 * safe["loss_se"] + 5e-3
+
+
+def test_the_bound_is_near_the_best_mean_network():
+    """E λ₂ ≤ λ₂(E L), and CVXPY maximises that over tangents to the concave envelope of exp(−d/P)."""
+    graph = models.clustered_geometric(24, mean_degree=6, bridges=3, gap=0.3).draw(seed=2)
+    table = gp.allocate_power(graph, relative_budget=1, method="equal")
+    incidence = np.eye(24)[table["source"].to_numpy()] - np.eye(24)[table["target"].to_numpy()]
+    area, scale, success = table["length"].to_numpy() ** 2, cp.Variable(len(table)), cp.Variable(len(table))
+    limits = [scale >= 0, area @ scale <= area.sum()]
+    limits += [success <= np.exp(-1 / t) * (1 + (scale - t) / t**2) for t in np.geomspace(1, 300, 30)]
+    basis = incidence @ linalg.null_space(np.ones((1, 24)))
+    best = cp.Problem(cp.Maximize(cp.lambda_min(basis.T @ cp.diag(success) @ basis)), limits).solve(
+        cp.CLARABEL
+    )
+    least = 1 - best / np.linalg.eigvalsh(basis.T @ basis)[0]
+    for method in METHODS:
+        rows = gp.compare_allocations(graph, relative_budget=1, method=method, replicates=1)
+        assert 0.95 * least < rows["lower_bound"][0].as_py() < least + 0.003
+
+
+def test_the_bound_knows_that_a_bridge_holds_all_of_lambda2():
+    positions = np.arange(30.0)[:, None]
+    (row, *_) = gp.compare_allocations(
+        nx.path_graph(30), positions, relative_budget=100, replicates=1
+    ).to_pylist()
+    assert row["lower_bound"] == pytest.approx(0.995 * (1 - np.exp(-29 / 100)), abs=0.001)
+    assert row["lower_bound"] <= 1 - np.exp(-29 / 100)
+
+
+def test_the_function_says_that_links_are_switched_off(caplog):
+    caplog.set_level("INFO", "graphpert")
+    table = gp.allocate_power(models.random_geometric(30, mean_degree=14).draw(seed=1), relative_budget=0.6)
+    off = np.count_nonzero(table["outage"].to_numpy() == 1)
+    assert f"Switched off {off} of {len(table)} links." in caplog.messages
 
 
 def test_the_comparison_estimates_the_exact_loss_and_disconnection():
