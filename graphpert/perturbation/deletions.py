@@ -13,6 +13,7 @@ from graphpert.perturbation.arguments import check_count, largest_component
 from graphpert.perturbation.bridges import nodes_cut_off
 from graphpert.perturbation.cuts import sweep
 from graphpert.perturbation.edits import circuits_of, find_edges, subgraph, with_circuits
+from graphpert.perturbation.flow_cuts import flow_cuts
 from graphpert.perturbation.scores import exact_losses
 from graphpert.perturbation.spectrum import lowest_eigenpairs
 
@@ -21,16 +22,18 @@ Plan = tuple[int, ...]
 
 _SWEPT_VECTORS = 12
 _BEAM_WORK = 60_000  # edges scored in all, which sets how many plans are followed at once
+_CUT_WORK = 30_000_000  # steps of the searches by flow, in all
+_FLOW_SLACK = 6  # those seek cuts of at most so many circuits more than the lightest node has
 
 
 def worst_deletions(graph: Any, k: int, *, keep_connected: bool = False) -> pa.Table:
     """`k` circuits of the largest component whose loss together does most harm.
 
     Harm is the number of nodes cut off, if `k` deletions can cut off any. Otherwise, and always with
-    `keep_connected`, it is the fall of λ₂. The search is a heuristic, and the figures of what it finds are exact.
-    It takes cuts from the bridges, single nodes and sweeps over the low eigenvectors. For λ₂ it follows the
-    exact losses in a beam search, which also starts from nearly severed cuts. There are fewer than `k` rows if
-    nothing is left to delete.
+    `keep_connected`, it is the fall of λ₂. If `k` deletions can split the component, the plan does. Beyond that
+    the search is a heuristic, and the figures of what it finds are exact. It takes cuts from the bridges, sweeps
+    over the low eigenvectors and maximum flows. For λ₂ it follows the exact losses in a beam search, which also
+    starts from nearly severed cuts. There are fewer than `k` rows if no further deletion is found to do harm.
 
     The columns are `step`, `source`, `target` and `weight`, and after that step `lambda2` (0 once the component
     is in pieces), `nodes_cut_off` and `lambda2_largest` (of the largest piece).
@@ -41,13 +44,7 @@ def worst_deletions(graph: Any, k: int, *, keep_connected: bool = False) -> pa.T
     network = largest_component(read_graph(graph))
     k = min(check_count("k", k), len(network.circuit_weight))
     vectors = lowest_eigenpairs(network, _SWEPT_VECTORS + 1, whole=False).vectors[:, 1:]
-    if keep_connected:
-        plan = _weaken(network, vectors, k)
-    else:
-        plans = [_sever(network, vectors, k, thrifty=True)]
-        if k > 1 and _left(network, plans[0]).graph.n_nodes < network.n_nodes:
-            plans.append(_sever(network, vectors, k, thrifty=False))
-        plan = min(plans, key=lambda plan: _left(network, plan).graph.n_nodes)
+    plan = (_weaken if keep_connected else _sever)(network, vectors, k)
 
     edges, lambda2, cut_off = np.array(plan, np.int64), np.zeros(len(plan)), np.zeros(len(plan), np.int64)
     for step in range(len(plan)):
@@ -69,6 +66,8 @@ class _Part:
     graph: Graph
     inside: NDArray[np.bool_]
     edges: NDArray[np.int64]
+    runner_up: int
+    """The nodes of the next largest piece."""
 
     def plan(self, edges: Any) -> Plan:
         return tuple(self.edges[np.asarray(edges, np.int64)].tolist())
@@ -80,29 +79,48 @@ def _left(network: Graph, plan: Plan) -> _Part:
     changed = with_circuits(network, up)
     inside = changed.component == 0
     part, nodes = subgraph(changed, inside), np.flatnonzero(inside)
-    return _Part(part, inside, find_edges(network, nodes[part.source], nodes[part.target]))
+    edges = find_edges(network, nodes[part.source], nodes[part.target])
+    return _Part(part, inside, edges, int(np.count_nonzero(changed.component == 1)))
 
 
 def _lambda2(graph: Graph) -> float:
     return float(lowest_eigenpairs(graph, 2, whole=False).values[1]) if graph.n_edges else 0.0
 
 
-def _sever(network: Graph, vectors: Floats, k: int, *, thrifty: bool) -> Plan:
-    """Make cuts in turn: each the one with most nodes for a deletion if `thrifty`, or else with most nodes."""
-    plan: Plan = ()
-    weakening: Plan = ()
-    while len(plan) < k and (part := _left(network, plan)).graph.n_edges:
-        cuts = _small_cuts(part.graph, vectors[part.inside], k - len(plan))
-        if cuts:
-            _, edges = max(cuts, key=lambda cut: (cut[0] / len(cut[1]) ** thrifty, -len(cut[1])))
-            plan, weakening = plan + part.plan(edges), ()
-        else:  # weakening the network may yet expose a cut
-            weakening = weakening or part.plan(_weaken(part.graph, vectors[part.inside], k - len(plan)))
-            plan, weakening = plan + weakening[:1], weakening[1:]
+def _sever(network: Graph, vectors: Floats, k: int) -> Plan:
+    """Cuts in turn, and then what weakens the rest most.
+
+    For each number of deletions, the plans that leave the fewest nodes are extended by a cut of every size. Then,
+    as far as the graph's size allows, each deletion of the best full plans is taken back and chosen again.
+    """
+    effort = _BEAM_WORK // (k * (network.n_edges + 200))
+    left: dict[Plan, int] = {(): network.n_nodes}
+    revised: set[Plan] = set()
+
+    def leaders(length: int) -> list[Plan]:
+        return sorted((plan for plan in left if len(plan) == length), key=left.__getitem__)
+
+    def extend(plan: Plan) -> None:
+        if (part := _left(network, plan)).graph.n_edges:
+            for nodes, edges in _small_cuts(part.graph, vectors[part.inside], k - len(plan), _CUT_WORK // k):
+                left[plan + part.plan(edges)] = max(part.graph.n_nodes - nodes, part.runner_up)
+
+    for length in range(k):
+        for plan in leaders(length)[: np.clip(effort, 1, 4)]:
+            extend(plan)
+    for _ in range(min(effort, 8)):
+        for plan in [plan for plan in leaders(k) if plan not in revised][:1]:
+            revised.add(plan)
+            for step in range(k - 1):
+                extend(plan[:step] + plan[step + 1 :])
+
+    plan = min(left, key=lambda plan: (left[plan], len(plan)))
+    if len(plan) < k and (part := _left(network, plan)).graph.n_edges:
+        plan += part.plan(_weaken(part.graph, vectors[part.inside], k - len(plan)))
     return plan
 
 
-def _small_cuts(graph: Graph, vectors: Floats, most: int) -> list[tuple[int, NDArray[np.int64]]]:
+def _small_cuts(graph: Graph, vectors: Floats, most: int, work: int) -> list[tuple[int, NDArray[np.int64]]]:
     """Cuts of at most `most` circuits: the nodes that each cuts off, and its edges, once for each circuit."""
     n, circuits = graph.n_nodes, graph.circuits
     found: dict[int, tuple[int, NDArray[np.int64]]] = {}
@@ -127,6 +145,8 @@ def _small_cuts(graph: Graph, vectors: Floats, most: int) -> list[tuple[int, NDA
                 min(place + 1, n - place - 1),
                 (rank[graph.source] <= place) != (rank[graph.target] <= place),
             )
+    for size, side in enumerate(flow_cuts(graph, min(most, int(degree.min()) + _FLOW_SLACK), work)):
+        offer(size, min(side.sum(), n - side.sum()), side[graph.source] != side[graph.target])
     return list(found.values())
 
 
@@ -134,7 +154,7 @@ def _weaken(network: Graph, vectors: Floats, k: int) -> Plan:
     """Up to `k` deletions that leave the network connected, with λ₂ as low as a beam search finds."""
     k = min(k, len(network.circuit_weight) - network.n_nodes + 1)
     width = int(np.clip(_BEAM_WORK / (max(k, 1) * (network.n_edges + 200)), 1, 32))
-    starts = _nearly_severed(network, vectors, k) if k > 1 else []
+    starts = _nearly_severed(network, vectors, k, width) if k > 1 else []
     beam: list[tuple[float, Plan]] = [(_lambda2(network), ())]
     for depth in range(1, k + 1):
         grown = [(level, plan) for level, plan in starts if len(plan) == depth]
@@ -149,15 +169,44 @@ def _weaken(network: Graph, vectors: Floats, k: int) -> Plan:
     return beam[0][1]
 
 
-def _nearly_severed(network: Graph, vectors: Floats, k: int) -> list[tuple[float, Plan]]:
-    """Plans that take a small cut down to its weakest circuits, with their λ₂.
+def _nearly_severed(network: Graph, vectors: Floats, k: int, width: int) -> list[tuple[float, Plan]]:
+    """Plans that take a cut down to its weakest circuits, with their λ₂.
 
-    Their first deletions may cost nothing, so a search by single losses would not set out on them.
+    Their first deletions may cost nothing, so a search by single losses would not set out on them. The cuts are
+    the small ones, and those around single nodes and along sweeps that would keep least weight for each node.
     """
-    starts = []
-    for _, edges in sorted(_small_cuts(network, vectors, k + 2), key=lambda cut: -cut[0])[:4]:
-        strongest = np.argsort(-network.circuit_weight[circuits_of(network, edges)], kind="stable")
-        plan = tuple(edges[strongest[: min(k, len(edges) - 1)]].tolist())
-        if plan and (part := _left(network, plan)).inside.all():
-            starts.append((_lambda2(part.graph), plan))
-    return starts
+    n, weight = network.n_nodes, network.circuit_weight
+    source, target = network.source[network.circuit_edge], network.target[network.circuit_edge]
+
+    def strongest(circuits: NDArray[np.int64]) -> NDArray[np.int64]:
+        return circuits[np.argsort(-weight[circuits], kind="stable")[: min(k, len(circuits) - 1)]]
+
+    def kept(side: NDArray[np.bool_]) -> tuple[float, Plan]:
+        circuits, size = np.flatnonzero(side[source] != side[target]), side.sum()
+        gone = strongest(circuits)
+        level = (weight[circuits].sum() - weight[gone].sum()) / (size * (n - size))
+        return level, tuple(network.circuit_edge[gone].tolist())
+
+    small = sorted(_small_cuts(network, vectors, k + 2, _CUT_WORK // k), key=lambda cut: -cut[0])[:4]
+    plans = [
+        tuple(network.circuit_edge[strongest(circuits_of(network, edges))].tolist()) for _, edges in small
+    ]
+    sides = [np.arange(n) == node for node in _loosest_nodes(network, k)[:width]]
+    for vector in vectors.T[: width // 2]:
+        rank, boundary = sweep(network, vector, network.circuits)
+        size = np.arange(1, n)
+        sides += [rank <= place for place in np.argsort((boundary - k).clip(1) / (size * (n - size)))[:width]]
+    plans += list(dict.fromkeys(plan for _, plan in sorted(map(kept, sides))))[:width]
+    parts = ((plan, _left(network, plan)) for plan in dict.fromkeys(plans) if plan)
+    return [(_lambda2(part.graph), plan) for plan, part in parts if part.inside.all()]
+
+
+def _loosest_nodes(network: Graph, k: int) -> NDArray[np.int64]:
+    """The nodes by the weight that holds them once up to `k` of their strongest circuits are gone, least first."""
+    ends = np.concatenate((network.source[network.circuit_edge], network.target[network.circuit_edge]))
+    weight = np.tile(network.circuit_weight, 2)
+    order = np.lexsort((-weight, ends))
+    degree = np.bincount(ends)
+    first_kept = np.cumsum(degree) - degree + np.minimum(k, degree - 1)
+    kept = order[np.arange(len(order)) >= first_kept[ends[order]]]
+    return np.argsort(np.bincount(ends[kept], weight[kept]), kind="stable")

@@ -7,8 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from graphpert.errors import InputError
+from graphpert.graph.read import read_graph
 from graphpert.perturbation.additions import best_additions, edge_gains
 from graphpert.perturbation.deletions import worst_deletions
+from graphpert.perturbation.flow_cuts import flow_cuts
 
 KARATE = nx.Graph(nx.karate_club_graph().edges())
 
@@ -133,3 +135,43 @@ def test_faulty_arguments_are_refused():
         edge_gains(KARATE, weight=0)
     with pytest.raises(InputError, match="k must"):
         worst_deletions(KARATE, 0)
+
+
+def most_cut_off(rows, k):
+    nodes = {node for row in rows for node in row}
+    left = (nx.Graph(kept) for kept in itertools.combinations(rows, len(rows) - k))
+    return len(nodes) - min(max(map(len, nx.connected_components(graph))) for graph in left)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_severing_deletions_match_brute_force(seed):
+    rows = list(nx.connected_watts_strogatz_graph(14, 2, 0.3, seed=seed).edges)
+    rows += [(0, 7), (3, 10), rows[0]]
+    assert worst_deletions(rows, 3)["nodes_cut_off"][-1].as_py() == most_cut_off(rows, 3)
+
+
+def test_a_cut_of_strong_circuits_is_found_although_no_low_eigenvector_shows_it():
+    graph = nx.disjoint_union(nx.circulant_graph(200, [1, 2, 3]), nx.complete_graph(7))
+    graph.add_edges_from([(0, 200), (1, 201), (2, 202)], weight=50)
+    assert worst_deletions(graph, 3)["nodes_cut_off"].to_pylist() == [0, 0, 7]
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 1000))
+def test_flows_find_a_cut_exactly_when_one_is_small_enough(seed):
+    graph = nx.disjoint_union(nx.random_regular_graph(6, 12, seed), nx.random_regular_graph(6, 16, seed))
+    graph.add_edges_from(np.random.default_rng(seed).integers([0, 12], [12, 28], (1 + seed % 7, 2)).tolist())
+    least, network = nx.edge_connectivity(graph), read_graph(graph)
+    assert not flow_cuts(network, least - 1, 0).any()
+    assert nx.cut_size(graph, np.flatnonzero(flow_cuts(network, least, 0)[least]).tolist()) == least
+
+
+def test_rings_and_paths_fall_into_equal_pieces():
+    assert worst_deletions(nx.cycle_graph(30), 3)["nodes_cut_off"][-1].as_py() == 20
+    assert worst_deletions(nx.path_graph(40), 3)["nodes_cut_off"][-1].as_py() == 30
+
+
+def test_a_node_is_left_hanging_by_its_weak_link():
+    graph = nx.circulant_graph(40, [1, 2])
+    graph.add_weighted_edges_from([(40, 0, 30), (40, 1, 30), (40, 2, 30), (40, 3, 1e-3)])
+    assert pairs(worst_deletions(graph, 3, keep_connected=True)) == [(0, 40), (1, 40), (2, 40)]
