@@ -149,6 +149,7 @@ def geometric(n: int) -> Graph:
 
 
 PATH_SHAPES = {
+    "geometric, 50 nodes": lambda: geometric(50),
     "geometric, 300 nodes": lambda: geometric(300),
     "road-like, 6,000 edges": lambda: graphs.road_like(6000),
     "mesh, 6,000 edges": lambda: graphs.mesh(6000),
@@ -228,13 +229,20 @@ CASES = [
         {"SciPy": fresh_solves},
         close,
     ),
-    Case(
-        "minimum cut, through SciPy",
-        "weighted expander, 200,000 edges",
-        made(lambda: graphs.with_weights(graphs.expander(200_000))),
-        ours(lambda graph: gp.minimum_cut(graph, 0, 1000).value),
-        {"igraph": igraph_cut},
-        close,
+    *(
+        Case(
+            "minimum cut, through SciPy",
+            shape,
+            made(make),
+            ours(lambda graph: gp.minimum_cut(graph, 0, 1000).value),
+            {"igraph": igraph_cut},
+            close,
+        )
+        for shape, make in {
+            "weighted expander, 200,000 edges": lambda: graphs.with_weights(graphs.expander(200_000)),
+            "weighted mesh, 40,000 edges": lambda: graphs.with_weights(graphs.mesh(40_000)),
+            "road-like, 100,000 edges": lambda: graphs.road_like(100_000),
+        }.items()
     ),
     *(
         Case(work, "road-like, 100,000 edges", made(lambda: graphs.road_like(100_000)), ours(call), {})

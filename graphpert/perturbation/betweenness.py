@@ -6,9 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
-import scipy.sparse as sp
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph
@@ -17,10 +15,12 @@ from graphpert.perturbation.arguments import check_count, largest_component
 from graphpert.perturbation.bridges import nodes_cut_off
 from graphpert.perturbation.currents import all_currents, sampled_currents
 from graphpert.perturbation.first_order import first_order_scores
-from graphpert.perturbation.paths import path_flows
+from graphpert.perturbation.paths import number_by_search, path_flows
+from graphpert.perturbation.sparse.pattern import neighbour_lists
 from graphpert.perturbation.spectrum import rescaled
 from graphpert.streams import derive_key, generator
 
+Numbers = NDArray[np.int64]
 Samples = int | Literal["auto", "exact"]
 
 DEFAULT_SAMPLES = 512
@@ -64,7 +64,8 @@ def shortest_path_betweenness(graph: Any, *, samples: Samples = "auto", seed: in
     `betweenness` and `betweenness_se`.
 
     Bridges split the graph into pieces and are always exact. "auto" is exact on pieces with nodes × edges
-    ≤ 10⁹, and takes 512 samples on the others. A sample is the shortest paths from one random node.
+    ≤ 10⁹, and takes 512 samples on the others. A sample is the shortest paths from one random node. The
+    error allows for the nodes near an edge that a sample missed, and is on the safe side.
 
     Raises:
         InputError: `samples` is not "auto", "exact" or at least 8.
@@ -143,53 +144,74 @@ def current_flow(graph: Graph, samples: Samples, seed: int) -> Estimate:
 
 def shortest_path(graph: Graph, samples: Samples, seed: int) -> Estimate:
     cut, size = _bridges(graph)
-    value, error = cut * (size - cut), np.zeros(graph.n_edges)
-    count, random = _sample_count(samples), generator(derive_key(seed, "shortest paths"))
+    value, error, count = cut * (size - cut), np.zeros(graph.n_edges), _sample_count(samples)
     cyclic = np.flatnonzero(cut == 0)
     if not len(cyclic):
         return Estimate(value, error)
 
     # Without its bridges the graph falls into pieces, whose nodes stand in for all that hangs beyond them.
-    n, ends = graph.n_nodes, (graph.source[cyclic], graph.target[cyclic])
-    arcs = sp.csr_array((np.arange(1, len(cyclic) + 1), ends), shape=(n, n))
-    arcs = arcs + arcs.T
-    _, piece = connected_components(arcs, directed=False)
+    n, source, target = graph.n_nodes, graph.source[cyclic], graph.target[cyclic]
+    start, neighbour = neighbour_lists(n, source, target)
+    place, piece = number_by_search(start, neighbour, np.argsort(start[1:] - start[:-1], kind="stable"))
     nodes, mass = np.bincount(piece), _masses(graph, piece, cut, size)
-
-    order = reverse_cuthill_mckee(arcs, symmetric_mode=True)  # neighbours become close in memory
-    arcs, piece, mass = arcs[order][:, order], piece[order], mass[order]
-    arcs.sort_indices()
-    degree = np.diff(arcs.indptr)
-    work = nodes * np.bincount(piece, degree) / 2
+    work = nodes * np.bincount(piece[source], minlength=len(nodes))
     exact = (samples == "exact") | (nodes <= count) | ((samples == "auto") & (work <= _EXACT_WORK))
-    strength, edge = graph.strongest[cyclic], arcs.data - 1
-    length = (strength.max() / strength)[edge] if np.ptp(strength) else np.empty(0)
-    start, tail, head = (
-        a.astype(np.uint32) for a in (arcs.indptr, np.repeat(np.arange(n), degree), arcs.indices)
-    )
+    strength = graph.strongest[cyclic]
+    flows = _Paths(place, place[source], place[target], strength.max() / strength, mass).flows
 
-    def flows(roots: NDArray[np.int64], sampled: bool) -> list[NDArray[Any]]:
-        sums = path_flows(start, tail, head, length, mass, roots.astype(np.uint32), sampled)
-        return [np.bincount(edge, by_arc) for by_arc in sums]
-
-    value[cyclic] = flows(np.flatnonzero(exact[piece] & (degree > 0)), False)[0]
+    value[cyclic] = flows(np.flatnonzero((exact & (nodes > 1))[piece]), False)[0]
     if not exact.all():
+        random = generator(derive_key(seed, "shortest paths"))
         members = [np.flatnonzero(piece == number) for number in np.flatnonzero(~exact)]
         roots = [random.choice(group, count, p=mass[group] / mass[group].sum()) for group in members]
-        total, squares = flows(np.concatenate(roots), True)
-        # One more path than was seen keeps the error of an edge that no root happened to use above 0.
-        variance = (count * squares - total**2).clip(0) / (count - 1) + 1
-        scale = size[cyclic] / count * (np.bincount(edge, ~exact[piece[tail]]) > 0)
+        total, squares, mirror = flows(np.concatenate(roots), True)
+        scale = size[cyclic] / count * ~exact[piece[source]]
+        # A sample's own spread cannot show the roots that it missed. The mirror rests on those near the edge,
+        # about as many as the flow of a root that uses it, so a sample expects `near` of them. One more path
+        # keeps the error of an edge that no root used above 0.
+        near = squares / total.clip(1e-300) * count / size[cyclic]
+        variance = (count * squares - total**2).clip(0) / (count - 1) + mirror**2 / (4 * near).clip(1) + 1
         value[cyclic] += scale * total
         error[cyclic] = scale * np.sqrt(variance)
     return Estimate(value, error)
 
 
-def _masses(graph: Graph, piece: NDArray[np.int32], cut: Floats, size: Floats) -> NDArray[np.floating]:
+class _Paths:
+    """The edges in both directions, with the nodes renumbered to `place`, as the kernel takes them."""
+
+    def __init__(
+        self, place: Numbers, source: Numbers, target: Numbers, length: Floats, mass: Floats
+    ) -> None:
+        tail, head = np.concatenate((source, target)), np.concatenate((target, source))
+        order = np.argsort(tail * len(place) + head)
+        self._place, self._edge, self._mass = (
+            place.astype(np.uint32),
+            order % len(source),
+            np.empty(len(mass)),
+        )
+        self._mass[place] = mass
+        self._tail, self._head = tail[order].astype(np.uint32), head[order].astype(np.uint32)
+        self._start = np.searchsorted(self._tail, np.arange(len(place) + 1, dtype=np.uint32)).astype(
+            np.uint32
+        )
+        self._length = length[self._edge] if length.max() > 1 else np.empty(0)
+
+    def flows(self, roots: Numbers, sampled: bool) -> list[NDArray[Any]]:
+        """For each edge, the sums over `roots` of the flow, its square and its mirror."""
+        arcs = self._start, self._tail, self._head, self._length
+        sums = path_flows(*arcs, self._mass, np.sort(self._place[roots]), sampled)
+        return [np.bincount(self._edge, by_arc) for by_arc in sums]
+
+
+def _masses(graph: Graph, piece: Numbers, cut: Floats, size: Floats) -> NDArray[Any]:
     """For each node, itself and the nodes beyond its bridges."""
-    bridges = np.flatnonzero(cut)
-    near = np.concatenate((graph.source[bridges], graph.target[bridges]))
-    smaller, whole = np.tile(cut[bridges], 2), np.tile(size[bridges], 2)
+    if not len(bridges := np.flatnonzero(cut)):
+        return np.ones(graph.n_nodes)
+    near, both = (
+        np.concatenate((graph.source[bridges], graph.target[bridges])),
+        np.concatenate((bridges, bridges)),
+    )
+    smaller, whole = cut[both], size[both]
     # A piece is on a bridge's smaller side when that side holds just the piece and its other bridges' small sides.
     around = np.bincount(piece) + np.bincount(piece[near], smaller, piece.max() + 1)
     beyond = np.where(2 * smaller == around[piece[near]], whole - smaller, smaller)

@@ -8,7 +8,7 @@ candidate and advance only past the real ones, because a mispredicted branch cos
 import numpy as np
 from numpy.typing import NDArray
 
-from graphpert.graph.core import Floats
+from graphpert.graph.core import Floats, Indices
 from graphpert.jit import kernel
 
 # Unsigned, so that indexing needs no test for negative positions.
@@ -24,19 +24,20 @@ _MOST_PATHS = 1e250
 @kernel
 def path_flows(
     start: Numbers, tail: Numbers, head: Numbers, length: Floats, mass: Floats, roots: Numbers, sampled: bool
-) -> tuple[Floats, Floats]:
-    """For each arc, the sums over `roots` of the flow from a root, and if `sampled` of its square.
+) -> tuple[Floats, Floats, Floats]:
+    """For each arc, sums over `roots`: of the flow, and if `sampled` of its square and of its mirror.
 
     The arcs `tail` → `head` are grouped by tail at `start`, and `length` is empty where all are equal. A root
     sends `mass[t]` to every node t, times its own mass unless `sampled`.
 
-    Each direction of a pair counts for a half. A sampled root's arcs instead count in proportion to how far along
-    the path they lie (Geisberger, Sanders and Schultes 2008), the first for nothing and the last in full, so
-    that no estimate hangs on drawing one of the few roots next to the arc.
+    Each direction of a pair counts for a half. A sampled root's arcs instead count for 3x² − 2x³, where x is
+    how far along the path they lie (after Geisberger, Sanders and Schultes 2008), the first for nothing and the
+    last in full, so that no estimate hangs on drawing one of the few roots next to the arc. The mirror is what
+    the same paths count from their other ends, up to the flow itself: the part that does hang on nearer roots.
     """
     n, room = len(mass), len(head) // 2 + 1
-    totals, squares = np.zeros(len(head)), np.zeros(len(head))
-    distance, paths, onward = np.full(n, np.inf), np.zeros(n), np.zeros(n)
+    totals, squares, mirrors = np.zeros(len(head)), np.zeros(len(head)), np.zeros(len(head))
+    distance, paths, onward, moments = np.full(n, np.inf), np.zeros(n), np.zeros(n), np.zeros((n, 3))
     level, reached, arcs = np.full(n, _UNSEEN), np.empty(n + 1, np.uint32), np.empty(room, np.uint32)
     marks, front, tight = np.zeros(n, np.uint32), np.empty(n + 1, np.uint32), np.empty(len(length), np.uint32)
     lattice = not len(length) and _is_lattice(start, head)
@@ -68,14 +69,23 @@ def path_flows(
                 near, far = tail[arc], head[arc]
                 share = np.exp(paths[near] - paths[far]) if overflow else paths[near] / paths[far]
                 if sampled:
-                    onward[near] += share * (onward[far] + mass[far] / distance[far])
-                    beyond = onward[far] * 0.5 * (distance[near] + distance[far])
+                    # The masses beyond a node, summed as they are and times x² and x³ at that node.
+                    plain, square, cube = moments[far, 0], moments[far, 1], moments[far, 2]
+                    ratio = distance[near] / distance[far]
+                    moments[near, 0] += share * (plain + mass[far])
+                    moments[near, 1] += share * (square + mass[far]) * ratio**2
+                    moments[near, 2] += share * (cube + mass[far]) * ratio**3
+                    beyond = (1 + ratio) ** 2 * (3 * square - (1 + ratio) * cube) / 4
                     flow = share * (0.5 * mass[far] if near == root else mass[far] + beyond)
+                    mirrors[arc] += min(flow, share * (plain + mass[far]) - flow)
                 else:
                     flow = share * (onward[far] + weight * mass[far])
                     onward[near] += flow
                 totals[arc] += flow
                 squares[arc] += flow * flow
+            for index in range(nodes):
+                node = reached[index]
+                moments[node, 0] = moments[node, 1] = moments[node, 2] = 0.0
         else:
             for index in range(count - 1, -1, -1):
                 arc = arcs[np.uint64(index)]
@@ -85,7 +95,31 @@ def path_flows(
         for index in range(nodes):
             node = reached[index]
             level[node], distance[node], paths[node] = _UNSEEN, np.inf, 0.0
-    return totals, squares
+    return totals, squares, mirrors
+
+
+@kernel
+def number_by_search(
+    start: NDArray[np.int64], neighbour: Indices, seeds: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each node's place in breadth-first searches from `seeds`, which puts neighbours close, and its component."""
+    place, piece, queue = np.full(len(seeds), -1), np.empty_like(seeds), np.empty_like(seeds)
+    done = reached = pieces = 0
+    for seed in seeds:
+        if place[seed] >= 0:
+            continue
+        place[seed], queue[reached] = reached, seed
+        reached += 1
+        while done < reached:
+            node = queue[done]
+            piece[node] = pieces
+            done += 1
+            for arc in range(start[node], start[node + 1]):
+                if place[neighbour[arc]] < 0:
+                    place[neighbour[arc]], queue[reached] = reached, neighbour[arc]
+                    reached += 1
+        pieces += 1
+    return place, piece
 
 
 @kernel

@@ -73,8 +73,9 @@ def test_samples_are_unbiased_and_their_errors_honest(measure):
         np.array([table[name] for table in tables]) for name in ("betweenness", "betweenness_se")
     )
     assert values.sum(axis=1).mean() == pytest.approx(exact.sum(), rel=0.08)
-    assert np.mean(np.abs(values - exact) <= 2 * errors + 1e-9) > 0.88
-    assert 0.5 < np.square(values - exact).sum() / np.square(errors).sum() < 2
+    assert np.mean(np.abs(values - exact) <= 2 * errors + 1e-9) > 0.93
+    least = 0.25 if measure is shortest_path_betweenness else 0.5  # its errors are on the safe side
+    assert least < np.square(values - exact).sum() / np.square(errors).sum() < 2
     assert measure(graph, samples=64, seed=0) == tables[0] != tables[1]
 
 
@@ -117,3 +118,16 @@ def test_currents_survive_negligible_links_and_any_scale_but_never_come_out_swam
 def test_lengths_below_rounding_do_not_lose_paths():
     rows = [(0, 1, 1e20), (1, 2, 1e20), (0, 2, 1e20), (2, 3, 1), (3, 4, 1), (4, 0, 0.3)]
     assert by_edge(shortest_path_betweenness(rows))[frozenset((2, 3))] == pytest.approx(6)
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [nx.barabasi_albert_graph(2000, 2, seed=1), nx.connected_watts_strogatz_graph(2000, 4, 0.02, seed=1)],
+)
+def test_path_errors_allow_for_the_roots_that_a_sample_missed(graph):
+    exact = shortest_path_betweenness(graph)["betweenness"].to_numpy()
+    tables = [shortest_path_betweenness(graph, samples=128, seed=seed).to_pydict() for seed in range(4)]
+    covered = np.array(
+        [np.abs(t["betweenness"] - exact) <= 2 * np.array(t["betweenness_se"]) for t in tables]
+    )
+    assert covered.mean() > 0.93 and covered[:, np.argsort(exact)[-100:]].mean() > 0.93
