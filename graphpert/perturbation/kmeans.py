@@ -1,7 +1,7 @@
 """k-means for spectral embeddings, without a random start.
 
-The result depends only on the distances between points and their norms: not on the order of the rows, nor on
-the basis that an eigensolver happened to return.
+The result depends only on the distances between points and their norms: not on the basis that an eigensolver
+happened to return, and on the order of the rows only where their norms tie.
 """
 
 import numpy as np

@@ -76,3 +76,10 @@ def test_kmeans_ends_with_every_point_at_its_nearest_centre(seed, clusters):
     labels = kmeans(points, clusters)
     centres = np.array([points[labels == cluster].mean(axis=0) for cluster in range(clusters)])
     assert np.array_equal(labels, np.square(points[:, None] - centres).sum(axis=2).argmin(axis=1))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cube_is_cut_along_its_axes_in_any_node_order(seed):
+    edges = np.array(nx.convert_node_labels_to_integers(nx.hypercube_graph(5)).edges)
+    rows = np.random.default_rng(seed).permutation(32)[edges].tolist()
+    assert [spectral_clustering(rows, clusters=k).ratio_cut for k in (2, 3, 4)] == pytest.approx([2, 5, 8])
