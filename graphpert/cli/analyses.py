@@ -41,6 +41,10 @@ def analysis_options(command: Command) -> Command:
         files = {name: {"path": given[name]} for name in _FILES if name in given}
         if "samples" in given:
             samples = given["samples"]
+            if not (samples.isdecimal() or samples in ("exact", "auto")):
+                raise click.BadParameter(
+                    f"{samples!r} is neither a number nor 'exact'", param_hint="--samples"
+                )
             given |= {"betweenness": True, "samples": int(samples) if samples.isdecimal() else samples}
         return command(analyses=given | files, **values)
 

@@ -33,9 +33,10 @@ def test_the_command_gives_the_functions_rows(cli, files):
         assert run.result(name).select(list(rows[0])).to_pylist() == rows, name
     currents = gp.current_flow_betweenness(graph, samples=16, seed=5)
     assert run.result("betweenness")["current_flow"] == currents["betweenness"]
-    changes = gp.spectral_changes(graph, deleted="lost.csv", exact=True)
+    changes = gp.spectral_changes(graph.components[0].graph, deleted="lost.csv", exact=True)
     assert run.result("changes")["exact"].to_pylist() == list(changes.exact_values)
     assert "The maximum flow from n0 to n33 is 10" in run.answer().headline
+    assert f"The changes take λ₂ from {changes.values[1]:.3f}"[:-1] in run.answer().headline
 
 
 def test_a_random_model_averages_the_agreement_and_cells_that_share_rows_stay_apart(tmp_path):
@@ -67,7 +68,7 @@ def test_analyses_with_nothing_to_find_say_so(cli):
         ("--cut n0 n0", "two different"),
         ("--if-deleted offers.csv", "no edge n16–n26"),
         ("--candidates absent.csv", "no such file"),
-        ("--samples many", "samples"),
+        ("--samples many", "neither a number nor 'exact'"),
         ("--partition --clusters 40", "clusters"),
     ],
 )

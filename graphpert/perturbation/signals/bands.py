@@ -108,7 +108,7 @@ class Band:
 def gains_at(frequencies: Floats, response: Response | None) -> Floats:
     if response is None:
         return np.ones(len(frequencies))
-    gains = np.asarray(response(frequencies.copy()), float)
+    gains = np.asarray(response(frequencies.copy()) if callable(response) else np.nan, float)
     if gains.shape != frequencies.shape or not np.isfinite(gains).all():
         raise InputError("response must map an array of frequencies to as many finite numbers")
     return gains

@@ -108,6 +108,8 @@ def trial(
         estimates = kalman(prior, samples, setting.noise, (0, setting.persistence)).estimates
         errors[1:3, version] = np.square(estimates - truth).mean(axis=(1, 2))
     errors[3] = consensus.errors(network.draw("trial", first, consensus.inside))
+    tied = np.isclose(errors[:, 0], errors[:, 1], rtol=1e-9, atol=0)  # rounding is no gain
+    errors[tied, 1] = errors[tied, 0]
     return errors
 
 

@@ -141,12 +141,12 @@ def _deletions(run: "Run", params: Any) -> Finding:
 def _changes(run: "Run", params: Any) -> Finding:
     table = _first(run, "changes")
     tables = {"Eigenvalues under the listed changes": table}
-    if len(table) < 2:
+    moved = table.filter((pc.field("before") > 0) | (pc.field("exact") > 0))
+    if not len(moved):
         return "", tables
-    row = {name: format_value(value) for name, value in table.slice(1, 1).to_pylist()[0].items()}
-    sentence = (
-        f"The changes take λ₂ from {row['before']} to {row['exact']}; first order says {row['first_order']}."
-    )
+    row = {name: format_value(value) for name, value in moved.to_pylist()[0].items()}
+    name = "λ" + row["index"].translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))
+    sentence = f"The changes take {name} from {row['before']} to {row['exact']}; first order says {row['first_order']}."
     return sentence, tables
 
 

@@ -16,11 +16,11 @@ from graphpert.graph.core import Graph
 from graphpert.perturbation.additions import best_additions, edge_gains, read_candidates
 from graphpert.perturbation.arguments import check_count, largest_component
 from graphpert.perturbation.betweenness import Samples, agreement, both_measures
-from graphpert.perturbation.changes import spectral_changes
+from graphpert.perturbation.changes import changes_of
 from graphpert.perturbation.clustering import spectral_clustering
 from graphpert.perturbation.cuts import conductance_bounds, cut_ends, minimum_cut
 from graphpert.perturbation.deletions import worst_deletions
-from graphpert.perturbation.edits import edit_graph
+from graphpert.perturbation.edits import edit_graph, subgraph
 from graphpert.studies.graphs import GraphSource, graph_of, is_random, size_of
 from graphpert.studies.inputs import GraphFile
 from graphpert.studies.stored import listed_edges, pack_tables, unpack_tables
@@ -205,7 +205,12 @@ def _deletions(graph: Graph, k: int) -> Tables:
 
 
 def _changes(graph: Graph, edits: tuple[GraphFile | None, ...], k: int) -> Tables:
-    found = spectral_changes(graph, **_edit_lists(edits), k=k, exact=True)
+    edit = edit_graph(graph, **_edit_lists(edits))
+    # Each other component would only add an eigenvalue 0, and a few of them would fill the table.
+    ends = np.concatenate((edit.change.source, edit.change.target))
+    inside = np.isin(graph.component, graph.component[ends] if len(ends) else 0)
+    graph = subgraph(graph, inside)
+    found = changes_of(graph, edit.within(inside), min(k, graph.n_nodes), exact=True)
     values = {
         "before": found.values,
         "first_order": found.values + found.value_changes,

@@ -78,7 +78,8 @@ RESULTS = {
         column("weight", _FLOAT, "Its capacity, all of which the maximum flow uses"),
     ),
     "changes": table_schema(
-        "With `if_deleted`, `if_added` or `if_reweighted`: an eigenvalue before and after all those changes",
+        "With `if_deleted`, `if_added` or `if_reweighted`: an eigenvalue of the components that those changes "
+        "touch, before and after them",
         _REPLICATE,
         _INDEX,
         column("before", _FLOAT, "λᵢ of the given graph"),

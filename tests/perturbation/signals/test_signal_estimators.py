@@ -232,3 +232,13 @@ def test_symmetric_and_shattered_graphs_give_finite_errors(graph, probability):
 def test_faulty_options_are_named(option):
     with pytest.raises(InputError, match=next(iter(option))):
         track_signals(GRAPH, SAMPLES, 0.1, **option)
+
+
+def test_rounding_is_not_reported_as_a_gain():
+    found = compare_estimators(nx.path_graph(2), 0.5, draws=5, replicates=3).gains
+    assert found["gain"].to_pylist() == found["gain_se"].to_pylist() == [0] * 4
+
+
+def test_a_response_that_is_no_function_is_refused():
+    with pytest.raises(InputError, match="response must map"):
+        robust_filter(nx.cycle_graph(6), 0.1, response=3)
