@@ -226,15 +226,18 @@ CASES = [
     _study("n = 100, 40,000 replicates", 40_000, {BLAS: 2000}, 2, ours=_by_function, n=100),
     _study("n = 1,000, 8,000 replicates", 8000, {BLAS: 4, IGRAPH: 4}, 25, n=1000),
     _study("n = 3,000, mean degree 5, 15,000 replicates", 15_000, {IGRAPH: 50}, 20, n=3000, **SPARSE),
-    _study(
-        "n = 4,000, kidney-egg, mean degree 12, 20,000 replicates",
-        20_000,
-        {"igraph block model": 40},
-        20,
-        n=4000,
-        model="kidney-egg",
-        null=[0.002, 0.001],
-        alternative=[0.1, 0.3],
+    *(
+        _study(
+            f"n = 4,000, kidney-egg, mean degree {degree}, 20,000 replicates",
+            20_000,
+            {"igraph block model": 40},
+            20,
+            n=4000,
+            model="kidney-egg",
+            null=[degree / 6000, degree / 12_000],
+            alternative=[0.1, 0.3],
+        )
+        for degree in (12, 24)
     ),
     _study(
         "n = 3,000, mean degree 40, 8,000 replicates",
