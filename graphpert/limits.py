@@ -1,5 +1,7 @@
 """Refusing work that cannot fit, before it starts."""
 
+import functools
+
 import psutil
 
 from graphpert.errors import InputError
@@ -13,9 +15,14 @@ def format_bytes(size: float) -> str:
     return f"{size:,.0f} PB"
 
 
+@functools.cache
+def machine_memory() -> int:
+    return psutil.virtual_memory().total
+
+
 def require_memory(needed: float, work: str, *, advice: str = "", available: float | None = None) -> None:
     """Raise InputError, with the estimate, if `work` needs more bytes than there are."""
-    available = available or psutil.virtual_memory().total
+    available = available or machine_memory()
     if needed > available:
         raise InputError(
             f"{work} needs about {format_bytes(needed)} of memory, and there is {format_bytes(available)}"

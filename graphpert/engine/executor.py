@@ -8,10 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import psutil
-
 from graphpert.errors import InputError, RunError
-from graphpert.limits import require_memory
+from graphpert.limits import machine_memory, require_memory
 
 # Below this much work, starting worker processes costs more than the GIL does.
 _PROCESS_WORTHY_SECONDS = 8.0
@@ -99,9 +97,7 @@ class Venue:
         from dask.system import CPU_COUNT
 
         require_memory(task_memory, "a task of this job")
-        return self.workers or max(
-            1, min(CPU_COUNT, int(psutil.virtual_memory().total / max(task_memory, 1)))
-        )
+        return self.workers or max(1, min(CPU_COUNT, int(machine_memory() / max(task_memory, 1))))
 
     @contextlib.contextmanager
     def open(self, seconds: float, task_memory: float) -> Iterator[Executor]:

@@ -55,9 +55,14 @@ class Plan:
 
     def cost(self, done: Mapping[str, int]) -> tuple[float, float]:
         """The core-seconds and bytes of the blocks that remain, given the units `done` in each cell."""
-        left = [(self.units(cell) - done.get(cell, 0), work) for cell, work in self.workloads.items()]
-        seconds = sum(units * work.seconds_per_unit + CELL_OVERHEAD_SECONDS for units, work in left if units)
-        return seconds, sum(units * work.bytes_per_unit for units, work in left)
+        seconds = disk = 0.0
+        for cell, work in self.workloads.items():
+            left, fresh = self.units(cell) - done[cell], not done[cell]
+            seconds += (
+                left * work.seconds_per_unit + fresh * work.once_seconds + bool(left) * CELL_OVERHEAD_SECONDS
+            )
+            disk += left * work.bytes_per_unit + fresh * work.once_bytes
+        return seconds, disk
 
     def folder(self, out: str | os.PathLike[str] | None, *, by_cells: bool = False) -> Folder:
         """`out` with `{date}` filled in, or the default: named after the job, its seed and its input files.

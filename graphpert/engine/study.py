@@ -61,6 +61,9 @@ class Workload:
     """Whether node ids are strings."""
     default_replicates: int | None = None
     """Replaces the study's default, where that would be too many for an input of this size."""
+    once_seconds: float = 0
+    """Work that does not grow with the units and that no step's `seconds` counts."""
+    once_bytes: float = 0
     min_block: int = 1
     """The fewest units worth a call of `block`, where each call has a cost of its own."""
 

@@ -80,10 +80,11 @@ relative_budget = [1, 2, 4, 8, 16]  # times Σ length²; or give `budget`, or `t
         per_draw = 2 * (
             4e-8 * (links + 4 * graph.n_nodes) * max(1, graph.n_nodes / 5000) ** 0.4 + 2e-6 * parts
         )
+        allocating = _allocation_seconds(params, links)
         return Workload(
-            seconds_per_unit=_allocation_seconds(params, links) + params.draws * per_draw
-            if params.redraws
-            else per_draw,
+            seconds_per_unit=allocating + params.draws * per_draw if params.redraws else per_draw,
+            once_seconds=allocating,
+            once_bytes=30 * links,
             bytes_per_unit=40 + 30 * links * params.redraws,
             memory=BYTES_PER_LINK * links + 20_000 * parts,
             text_ids=not pa.types.is_integer(graph.ids.type),
