@@ -6,7 +6,7 @@ count, and a smooth signal is constant on it.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,14 +17,20 @@ from numpy.typing import NDArray
 from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph
 from graphpert.perturbation.arguments import check_count
-from graphpert.perturbation.edits import subgraph, with_circuits
+from graphpert.perturbation.edits import find_edges, subgraph, with_circuits
 from graphpert.perturbation.eigenspaces import TIE_ROOM, band_shares, whole_spectrum
 from graphpert.perturbation.failures.draws import draw_survivors
 from graphpert.perturbation.failures.simulation import read_probabilities
+from graphpert.perturbation.search import DENSE_NODES
+from graphpert.perturbation.solver import LaplacianSolver
+from graphpert.perturbation.sparse.pattern import Pattern
+from graphpert.perturbation.spectrum import lowest_eigenpairs
 from graphpert.streams import derive_key
 
 Response = Callable[[Floats], Floats]
 Mask = NDArray[np.bool_]
+
+_TOLERANCE = 1e-5  # of a draw's eigenpairs: far below the noise of any mean over draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +47,19 @@ class Uncertain:
     def draw(self, purpose: str, index: int, inside: Mask) -> Graph:
         """What one draw leaves among the nodes `inside`."""
         return subgraph(with_circuits(self.graph, self.survivors(purpose, index)), inside)
+
+    def band(self, purpose: str, index: int, inside: Mask, bandwidth: int) -> "Band":
+        """The low frequencies of that draw."""
+        failed, solver = self.draw(purpose, index, inside), None
+        if inside.all() and not failed.component.any() and (pattern := self._pattern):
+            slot = pattern.slot[find_edges(self.graph, failed.source, failed.target)]
+            solver = LaplacianSolver(failed, pattern=replace(pattern, slot=slot))
+        return Band.of(failed, bandwidth, solver)
+
+    @cached_property
+    def _pattern(self) -> Pattern | None:
+        """The intact graph's symbolic factor, which serves every draw that leaves it connected."""
+        return LaplacianSolver(self.graph, solves=20).pattern if self.graph.n_nodes > DENSE_NODES else None
 
 
 def read_uncertain(graph: Any, probability: float | str, seed: int, replicate: int = 0) -> Uncertain:
@@ -71,9 +90,12 @@ class Band:
     """Each node's island, or −1."""
 
     @classmethod
-    def of(cls, graph: Graph, bandwidth: int) -> "Band":
+    def of(cls, graph: Graph, bandwidth: int, solver: LaplacianSolver | None = None) -> "Band":
         inside = in_band(graph, bandwidth)
-        pairs = whole_spectrum(subgraph(graph, inside), bandwidth, room=TIE_ROOM)
+        if (part := subgraph(graph, inside)).n_edges and not graph.component[inside].any():
+            pairs = lowest_eigenpairs(part, bandwidth, room=TIE_ROOM, solver=solver, tolerance=_TOLERANCE)
+        else:
+            pairs = whole_spectrum(part, bandwidth, room=TIE_ROOM)
         vectors = np.zeros((graph.n_nodes, len(pairs.values)))
         vectors[inside] = pairs.vectors
         island = (graph.component - graph.component[inside].max() - 1).clip(min=-1)

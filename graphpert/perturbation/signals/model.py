@@ -107,7 +107,7 @@ def fit_model(network: Uncertain, bandwidth: int, draws: int, response: Response
         np.zeros(modes.shape),
     )
     for index in range(draws):
-        band = Band.of(network.draw("fit", index, inside), bandwidth)
+        band = network.band("fit", index, inside, bandwidth)
         adrift = band.island >= 0
         mask += band.passed(modes, response) / draws
         mean += band.basis @ (nearest_rotation(band.basis, nominal) / draws)

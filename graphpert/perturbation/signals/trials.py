@@ -11,7 +11,7 @@ from graphpert.estimates import Moments
 from graphpert.graph.core import Floats
 from graphpert.limits import require_memory
 from graphpert.perturbation.arguments import check_count, check_number
-from graphpert.perturbation.signals.bands import Band, Uncertain, read_uncertain
+from graphpert.perturbation.signals.bands import Uncertain, read_uncertain
 from graphpert.perturbation.signals.consensus import Consensus, find_consensus
 from graphpert.perturbation.signals.estimators import BANDWIDTH, DRAWS
 from graphpert.perturbation.signals.kalman import kalman
@@ -94,7 +94,7 @@ def trial(
     truth = np.empty((len(model.modes), setting.steps))
     first = replicate * setting.steps
     for step in range(setting.steps):
-        band = Band.of(network.draw("trial", first + step, model.inside), model.bandwidth)
+        band = network.band("trial", first + step, model.inside, model.bandwidth)
         truth[:, step] = model.signal(band, coefficients, random)
         renewal = np.sqrt(1 - setting.persistence**2) * random.standard_normal(len(coefficients))
         coefficients = setting.persistence * coefficients + renewal

@@ -242,3 +242,14 @@ def test_rounding_is_not_reported_as_a_gain():
 def test_a_response_that_is_no_function_is_refused():
     with pytest.raises(InputError, match="response must map"):
         robust_filter(nx.cycle_graph(6), 0.1, response=3)
+
+
+@pytest.mark.parametrize("probability", [0.01, 0.2])
+def test_a_large_draws_band_matches_a_dense_solve_with_and_without_islands(probability):
+    network = read_uncertain(nx.grid_2d_graph(15, 22), probability, 0)
+    everyone = np.ones(330, bool)
+    for index in range(3):
+        band, failed = network.band("fit", index, everyone, 6), network.draw("fit", index, everyone)
+        main = band.island < 0
+        wanted = np.linalg.eigh(failed.laplacian.toarray()[np.ix_(main, main)])[1][:, :6]
+        assert np.abs(band.basis[main] @ band.basis[main].T - wanted @ wanted.T).max() < 1e-5
