@@ -154,7 +154,8 @@ NAMES = {"NetworkX": networkx_reads("edgelist", data=False)}
 CASES = [
     reading("5,000 rows", edge_list(5000), INTEGERS),
     reading("1,000,000 rows, integer ids", edge_list(10**6), INTEGERS, 10),
-    reading("10,000,000 rows, integer ids", edge_list(10**7), INTEGERS, 10),
+    # NetworkX takes a minute at this size, so it reads only the text ids, where graphpert leads by less.
+    reading("10,000,000 rows, integer ids, compiled peer", edge_list(10**7), {"NetworKit": networkit_reads}),
     reading("10,000,000 rows, text ids", edge_list(10**7, names=True), NAMES, 10),
     reading(
         "1,000,000 rows, text ids, hubs, weights",
