@@ -1,6 +1,8 @@
 """The few deletions that together do most harm."""
 
+import math
 from dataclasses import dataclass
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from graphpert.perturbation.arguments import check_count, largest_component
 from graphpert.perturbation.bridges import nodes_cut_off
 from graphpert.perturbation.cuts import sweep
 from graphpert.perturbation.edits import circuits_of, find_edges, subgraph, with_circuits
+from graphpert.perturbation.failures.draws import largest_parts
 from graphpert.perturbation.flow_cuts import flow_cuts
 from graphpert.perturbation.scores import exact_losses
 from graphpert.perturbation.spectrum import lowest_eigenpairs
@@ -22,6 +25,7 @@ Plan = tuple[int, ...]
 
 _SWEPT_VECTORS = 12
 _BEAM_WORK = 60_000  # edges scored in all, which sets how many plans are followed at once
+_ALL_WORK = 10_000_000  # sets × circuits, up to which every set of deletions is tried
 _CUT_WORK = 30_000_000  # steps of the searches by flow, in all
 _FLOW_SLACK = 6  # those seek cuts of at most so many circuits more than the lightest node has
 
@@ -30,10 +34,11 @@ def worst_deletions(graph: Any, k: int, *, keep_connected: bool = False) -> pa.T
     """`k` circuits of the largest component whose loss together does most harm.
 
     Harm is the number of nodes cut off, if `k` deletions can cut off any. Otherwise, and always with
-    `keep_connected`, it is the fall of λ₂. If `k` deletions can split the component, the plan does. Beyond that
-    the search is a heuristic, and the figures of what it finds are exact. It takes cuts from the bridges, sweeps
-    over the low eigenvectors and maximum flows. For λ₂ it follows the exact losses in a beam search, which also
-    starts from nearly severed cuts. There are fewer than `k` rows if no further deletion is found to do harm.
+    `keep_connected`, it is the fall of λ₂. If `k` deletions can split the component, the plan does. In a small
+    graph every set is tried. Beyond that the search is a heuristic, and the figures of what it finds are exact. It
+    takes cuts from the bridges, sweeps over the low eigenvectors and maximum flows. For λ₂ it follows the exact
+    losses in a beam search, which also starts from nearly severed cuts. There are fewer than `k` rows if no
+    further deletion is found to do harm.
 
     The columns are `step`, `source`, `target` and `weight`, and after that step `lambda2` (0 once the component
     is in pieces), `nodes_cut_off` and `lambda2_largest` (of the largest piece).
@@ -45,6 +50,7 @@ def worst_deletions(graph: Any, k: int, *, keep_connected: bool = False) -> pa.T
     k = min(check_count("k", k), len(network.circuit_weight))
     vectors = lowest_eigenpairs(network, _SWEPT_VECTORS + 1, whole=False).vectors[:, 1:]
     plan = (_weaken if keep_connected else _sever)(network, vectors, k)
+    plan = _best_of_all(network, plan, k, keep_connected)
 
     edges, lambda2, cut_off = np.array(plan, np.int64), np.zeros(len(plan)), np.zeros(len(plan), np.int64)
     for step in range(len(plan)):
@@ -85,6 +91,30 @@ def _left(network: Graph, plan: Plan) -> _Part:
 
 def _lambda2(graph: Graph) -> float:
     return float(lowest_eigenpairs(graph, 2, whole=False).values[1]) if graph.n_edges else 0.0
+
+
+def _best_of_all(network: Graph, plan: Plan, k: int, keep_connected: bool) -> Plan:
+    """A more harmful plan than this, where there are few enough to try them all; otherwise the same."""
+    n, weight = network.n_nodes, network.circuit_weight
+    if k < 2 or (count := math.comb(len(weight), k)) * len(weight) > _ALL_WORK:
+        return plan
+    gone = np.fromiter(chain.from_iterable(combinations(range(len(weight)), k)), np.int64).reshape(-1, k)
+    up = np.ones((count, len(weight)), bool)
+    np.put_along_axis(up, gone, False, axis=1)
+    source, target = network.source[network.circuit_edge], network.target[network.circuit_edge]
+    size, found = largest_parts(n, source, target, up)[1], _left(network, plan).graph
+    if size.min() < n and not keep_connected:
+        return (
+            tuple(network.circuit_edge[gone[size.argmin()]].tolist()) if size.min() < found.n_nodes else plan
+        )
+    gone = gone[size == n]
+    if not len(gone) or len(gone) * n**2 > _ALL_WORK / 4:
+        return plan
+    incidence = np.eye(n)[source[gone]] - np.eye(n)[target[gone]]
+    lost = (incidence * weight[gone, None]).transpose(0, 2, 1) @ incidence
+    lowest = np.linalg.eigvalsh(network.laplacian.toarray() - lost)[:, 1].argmin()
+    other = tuple(network.circuit_edge[gone[lowest]].tolist())
+    return other if _lambda2(_left(network, other).graph) < _lambda2(found) * (1 - 1e-8) else plan
 
 
 def _sever(network: Graph, vectors: Floats, k: int) -> Plan:

@@ -166,7 +166,15 @@ def test_flows_find_a_cut_exactly_when_one_is_small_enough(seed):
     assert nx.cut_size(graph, np.flatnonzero(flow_cuts(network, least, 0)[least]).tolist()) == least
 
 
-def test_rings_and_paths_fall_into_equal_pieces():
+def test_a_small_graph_gets_the_best_of_all_plans():
+    graph = nx.barabasi_albert_graph(15, 2, seed=18)
+    levels = np.array([lambda2(graph, deleted=edges) for edges in itertools.combinations(graph.edges, 3)])
+    found = worst_deletions(graph, 3, keep_connected=True)["lambda2"][-1].as_py()
+    assert found == pytest.approx(levels[levels > 1e-9].min())
+
+
+def test_rings_and_paths_fall_into_equal_pieces(monkeypatch):
+    monkeypatch.setattr("graphpert.perturbation.deletions._ALL_WORK", 0)
     assert worst_deletions(nx.cycle_graph(30), 3)["nodes_cut_off"][-1].as_py() == 20
     assert worst_deletions(nx.path_graph(40), 3)["nodes_cut_off"][-1].as_py() == 30
 
