@@ -30,6 +30,8 @@ class Moments:
         present = ~np.isnan(values)
         count = present.sum(axis=0)
         center = values.sum(axis=0, where=present) / np.maximum(count, 1)
+        lowest, highest = (f.reduce(values, axis=0, initial=np.nan) for f in (np.fmin, np.fmax))
+        center = np.where(lowest == highest, lowest, center)  # so that a constant has no error from rounding
         return cls(count, center, np.square(values - center).sum(axis=0, where=present))
 
     def __add__(self, other: "Moments") -> "Moments":

@@ -10,6 +10,7 @@ import json
 import numpy as np
 from numpy.typing import NDArray
 
+from graphpert.arguments import check_count
 from graphpert.jit import kernel
 
 Stream = NDArray[np.uint64]
@@ -17,9 +18,11 @@ Stream = NDArray[np.uint64]
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-def derive_key(*labels: object) -> int:
+def derive_key(seed: int, *labels: object) -> int:
     """A 63-bit key from a seed and any JSON-like labels. Different labels give independent streams."""
-    text = json.dumps(labels, sort_keys=True, default=lambda value: value.tolist())
+    text = json.dumps(
+        [check_count("seed", seed, 0), *labels], sort_keys=True, default=lambda value: value.tolist()
+    )
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "little") >> 1
 
 

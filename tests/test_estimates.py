@@ -22,7 +22,7 @@ def test_moments_merge_to_numpys(seed, size):
 def test_too_few_values_give_no_number():
     assert np.isnan(Moments().mean)
     assert np.isnan(Moments.of([2.0]).standard_error)
-    assert np.isnan(quantiles(lambda: [], [0.5])).all()
+    assert np.isnan(quantiles(list, [0.5])).all()
 
 
 @pytest.mark.parametrize("arrange", [np.asarray, np.sort, np.round, lambda v: -np.sort(v), np.zeros_like])
@@ -39,3 +39,8 @@ def test_quantile_errors_match_the_asymptotic_formula():
     found, errors = quantiles(scan_of(values, 9999), [0.05, 0.5])
     assert (found == np.quantile(values, [0.05, 0.5], method="inverted_cdf")).all()
     assert errors[1] == pytest.approx(np.sqrt(np.pi / 2 / len(values)), rel=0.15)
+
+
+def test_a_constant_has_no_error():
+    merged = Moments.of([0.1] * 7) + Moments.of([0.1] * 3)
+    assert (merged.mean, merged.standard_error) == (0.1, 0)

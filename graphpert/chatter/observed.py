@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from graphpert.arguments import check_count
 from graphpert.chatter.colored import read_colored
 from graphpert.chatter.nulls import DETECTS, DirichletNull, Null, nulls_for
 from graphpert.chatter.pvalues import combine, pvalue_error
@@ -74,13 +74,11 @@ def chatter_test(
     options
         How to read `graph`, as for `read_events`: such as `color="topic"`.
 
-    Raises
-    ------
-    InputError
-        If the graph cannot be read, `null` does not suit its colours, or the work cannot fit in memory.
+    Raises:
+        InputError: if the graph cannot be read, `null` does not suit its colours, or the work cannot fit in
+            memory.
     """
-    if not isinstance(replicates, Integral) or replicates < 1:
-        raise InputError(f"replicates must be a whole number of at least 1, not {replicates!r}")
+    check_count("replicates", replicates)
     if options.get("time") is not None:
         raise InputError("chatter_test takes one graph; for a log with times, use scan_events")
     colored = read_colored(graph, **options)

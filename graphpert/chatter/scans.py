@@ -75,10 +75,9 @@ def scan_events(
     options
         How to read `events`, as for `read_events`: `time` (by default "time"), `color`, `timezone` and so on.
 
-    Raises
-    ------
-    InputError
-        If the log cannot be read, has fewer than 2·history + 1 complete windows, or cannot fit in memory.
+    Raises:
+        InputError: if the log cannot be read, has fewer than 2·history + 1 complete windows, or cannot fit in
+            memory.
     """
     width = Width.parse(window)
     read = read_events(events, **(options if isinstance(events, Events) else {"time": "time", **options}))

@@ -10,6 +10,8 @@ import pyarrow as pa
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from graphpert.errors import InputError
+
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
 
@@ -181,6 +183,11 @@ class Graph:
             Component(number, self.part(nodes, edges), nodes, edges)
             for number, (nodes, edges) in enumerate(groups)
         )
+
+    def largest_component(self) -> "Graph":
+        if not self.n_edges:
+            raise InputError("the graph has no edges")
+        return self.components[0].graph
 
     def part(self, nodes: NDArray[np.int64], edges: NDArray[np.int64]) -> "Graph":
         """These nodes and edges as a graph of their own. Both ascend, and the edges join only these nodes."""

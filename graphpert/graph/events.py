@@ -73,10 +73,8 @@ def read_events(data: Any, /, **options: Any) -> Events:
     source, target, where, encoding, separator, decimal, header, comment, sheet, node_id
         As for `read_graph`.
 
-    Raises
-    ------
-    InputError
-        If the input is faulty or ambiguous. The message names the file, the row and the cause.
+    Raises:
+        InputError: if the input is faulty or ambiguous. The message names the file, the row and the cause.
     """
     settings = EventOptions.of(options)
     if isinstance(data, Events):
@@ -122,7 +120,8 @@ def read_events(data: Any, /, **options: Any) -> Events:
         if len(numbers) < len(color):
             notes.append(f"{counted(len(color) - len(numbers), 'row')} without a colour")
     time = None if time_column is None else read_times(stamps, settings.time_format, settings.timezone)
-    sizes = f"{counted(len(source), 'row')}, {counted(len(ids), 'node')}, {counted(len(colors), 'colour')}"
+    sizes = f"{counted(len(source), 'row')}, {counted(len(ids), 'node')}"
+    sizes += "" if color_column is None else f", {counted(len(colors), 'colour')}"
     log.info("Read %s: %s.", table.name, "; ".join([sizes, *notes]))
     return Events(ids, source, target, color, tuple(colors), time)
 

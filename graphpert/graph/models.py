@@ -4,23 +4,26 @@ Each function checks its parameters and returns a `Model`, which knows its size 
 `erdos_renyi(100, 0.1).draw(seed=1)`. A draw takes time in proportion to its nodes and edges.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
+from graphpert.arguments import check_count
 from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph, Indices
 from graphpert.graph.ids import MAX_NODES
 from graphpert.graph.pairs import close_pairs, group_by_first, sample_rectangles, scatter_points
 from graphpert.limits import require_memory
 from graphpert.streams import Stream, derive_key, open_stream
+
+_check_count = functools.partial(check_count, most=MAX_NODES)
 
 
 @dataclass(frozen=True)
@@ -160,11 +163,6 @@ def _model(nodes: int, edges: float, sample: Callable[[Stream], Graph]) -> Model
     require_memory(70 * nodes + 50 * edges, f"a graph of {nodes:,} nodes and about {edges:,.0f} edges")
     _check_count("the number of nodes", nodes)
     return Model(int(nodes), edges, sample)
-
-
-def _check_count(name: str, value: Any, *, least: int = 1, most: int = MAX_NODES) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {value}")
 
 
 def _block_bounds(sizes: Sequence[int]) -> NDArray[np.int64]:

@@ -53,10 +53,8 @@ def read_graph(data: Any, /, *, columns: Mapping[str, str] | None = None, **opti
     encoding, separator, decimal, header, comment, sheet, node_id
         How the file is laid out: see `graphpert.graph.options`.
 
-    Raises
-    ------
-    InputError
-        If the input is faulty or ambiguous. The message names the file, the row and the cause.
+    Raises:
+        InputError: if the input is faulty or ambiguous. The message names the file, the row and the cause.
     """
     settings = GraphOptions.of(options)
     if isinstance(data, Graph):

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from graphpert.arguments import check_count, check_positive
 from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.read import read_graph
-from graphpert.perturbation.arguments import check_count, check_positive, largest_component
 from graphpert.perturbation.candidates import promising_pairs
 from graphpert.perturbation.edits import Links, read_links, subgraph, typical_weight, with_weights
 from graphpert.perturbation.refine import exact_changes
@@ -35,7 +35,7 @@ def edge_gains(graph: Any, candidates: Any = None, *, weight: float | None = Non
     graph = read_graph(graph)
     weight = typical_weight(graph) if weight is None else check_positive("weight", weight)
     if candidates is None:
-        graph = largest_component(graph)
+        graph = graph.largest_component()
         links = promising_pairs(graph, weight)
     else:
         links = read_candidates(graph, candidates, weight)
@@ -70,7 +70,7 @@ def best_additions(graph: Any, k: int, *, candidates: Any = None, weight: float 
     graph, k = read_graph(graph), check_count("k", k)
     weight = typical_weight(graph) if weight is None else check_positive("weight", weight)
     if candidates is None:
-        network, offered = largest_component(graph), None
+        network, offered = graph.largest_component(), None
     else:
         network, offered = _reach(graph, read_candidates(graph, candidates, weight))
     built, levels = [], [_lambda2(network)]

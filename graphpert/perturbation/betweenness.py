@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from graphpert.arguments import check_count
 from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.read import read_graph
-from graphpert.perturbation.arguments import check_count, largest_component
 from graphpert.perturbation.bridges import nodes_cut_off
 from graphpert.perturbation.currents import all_currents, sampled_currents
 from graphpert.perturbation.first_order import first_order_scores
@@ -99,7 +99,7 @@ def both_measures(graph: Graph, samples: Samples, seed: int) -> dict[str, Estima
 
 def agreement(graph: Graph, clusters: int, measures: Mapping[str, Estimate]) -> pa.Table:
     """The rows of `betweenness_agreement`, from the betweenness of all the graph's edges."""
-    centrality = first_order_scores(largest_component(graph), clusters).centrality
+    centrality = first_order_scores(graph.largest_component(), clusters).centrality
     edges = len(centrality)
     spaced = np.round(50 * 10 ** np.arange(0, np.log10(edges / 50), 0.04)).astype(np.int64)
     top = np.unique(np.concatenate((np.arange(1, 51), spaced, [edges])).clip(max=edges))

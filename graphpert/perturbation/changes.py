@@ -8,10 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from graphpert.arguments import check_count
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.read import read_graph
 from graphpert.limits import require_memory
-from graphpert.perturbation.arguments import check_count
 from graphpert.perturbation.edits import Edit, edit_graph, subgraph
 from graphpert.perturbation.eigenspaces import TIE_ROOM, nearest_rotation, pivot_rotation, whole_spectrum
 from graphpert.perturbation.solver import LaplacianSolver

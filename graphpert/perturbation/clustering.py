@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from graphpert.arguments import check_count
 from graphpert.graph.core import Graph
 from graphpert.graph.read import read_graph
-from graphpert.perturbation.arguments import check_count
 from graphpert.perturbation.eigenspaces import TIE_ROOM, band_shares, pivot_rotation, whole_spectrum
 from graphpert.perturbation.kmeans import Labels, by_size, kmeans
 from graphpert.perturbation.spectrum import Spectrum, eigenspace_starts

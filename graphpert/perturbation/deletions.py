@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from graphpert.arguments import check_count
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.read import read_graph
-from graphpert.perturbation.arguments import check_count, largest_component
 from graphpert.perturbation.bridges import nodes_cut_off
 from graphpert.perturbation.cuts import sweep
 from graphpert.perturbation.edits import circuits_of, find_edges, subgraph, with_circuits
@@ -46,7 +46,7 @@ def worst_deletions(graph: Any, k: int, *, keep_connected: bool = False) -> pa.T
     Raises:
         InputError: `k` is below 1, or the graph has no edges.
     """
-    network = largest_component(read_graph(graph))
+    network = read_graph(graph).largest_component()
     k = min(check_count("k", k), len(network.circuit_weight))
     vectors = lowest_eigenpairs(network, _SWEPT_VECTORS + 1, whole=False).vectors[:, 1:]
     plan = (_weaken if keep_connected else _sever)(network, vectors, k)

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.read import read_graph
-from graphpert.perturbation.arguments import largest_component
 from graphpert.perturbation.search import EigenSearch
 from graphpert.perturbation.secular import weighted_squares
 from graphpert.perturbation.sparse.factor import factorise
@@ -51,7 +50,7 @@ def suggest_clusters(graph: Any) -> int:
     Raises:
         InputError: the graph is invalid or has no edges.
     """
-    values = lowest_eigenpairs(largest_component(read_graph(graph)), MOST_SUGGESTED + 1, whole=False).values
+    values = lowest_eigenpairs(read_graph(graph).largest_component(), MOST_SUGGESTED + 1, whole=False).values
     return int(widest_gaps(values[None])[0])
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from graphpert.arguments import check_count
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.read import read_graph
 from graphpert.limits import require_memory
-from graphpert.perturbation.arguments import check_count
 from graphpert.perturbation.bridges import nodes_cut_off
 from graphpert.perturbation.first_order import (
     centrality_shares,

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from graphpert.arguments import check_count
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.read import read_graph
 from graphpert.limits import require_memory
-from graphpert.perturbation.arguments import check_count
 from graphpert.perturbation.search import EigenSearch
 from graphpert.perturbation.solver import LaplacianSolver
 from graphpert.perturbation.sparse.lanczos import EQUAL

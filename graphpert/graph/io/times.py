@@ -18,6 +18,7 @@ Micros = NDArray[np.int64]
 """Microseconds since 1970."""
 
 _UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "excel": 86_400e6}
+_LATEST = 253_402_300_800e6  # the end of 9999, a common placeholder that a scan drops as a stray date
 _EXCEL_DAYS_TO_1970 = 25_569
 _ORDERS = ("day-first", "month-first")
 _MONTHS = (
@@ -128,7 +129,7 @@ def _from_counts(rows: Rows, column: int, unit: str | None) -> Micros:
                 "Give its unit with --time-format s (or ms, us, ns, excel), or a pattern such as --time-format %Y",
             )
     for extreme in (counts.max(), counts.min()):
-        if abs(float(extreme)) * _UNITS[unit] > 2.5e17:
+        if abs(float(extreme)) * _UNITS[unit] > _LATEST:
             row = int((counts == extreme).argmax())
             raise rows.error(row, f"the time {rows.value(column, row)} is out of range for the unit {unit}")
     if unit == "excel":  # days, which are exact to about a millisecond

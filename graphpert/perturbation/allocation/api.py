@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from graphpert.arguments import check_count
 from graphpert.errors import InputError, suggest
 from graphpert.estimates import Moments
 from graphpert.graph.core import Floats, Graph
@@ -17,7 +18,6 @@ from graphpert.graph.read import read_graph
 from graphpert.perturbation.allocation.deployment import Deployment, Radio, links_within
 from graphpert.perturbation.allocation.methods import Allocations, Criterion, Method, Request
 from graphpert.perturbation.allocation.simulation import simulate
-from graphpert.perturbation.arguments import check_count
 from graphpert.perturbation.failures.draws import Flags
 from graphpert.streams import derive_key
 

@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from graphpert.arguments import check_count, check_number, check_positive
 from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph
 from graphpert.limits import require_memory
 from graphpert.perturbation.allocation.outage import link_demand, power_for
 from graphpert.perturbation.allocation.problem import Network, Problem, fill, node_sums
-from graphpert.perturbation.arguments import check_count, check_number, check_positive
 
 log = logging.getLogger(__name__)
 

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.optimize import brentq
 
+from graphpert.arguments import check_number
 from graphpert.errors import InputError, suggest
 from graphpert.graph.core import Floats
 from graphpert.perturbation.allocation.constrained import first_order_optimum
@@ -16,7 +17,6 @@ from graphpert.perturbation.allocation.deployment import Deployment, Part, round
 from graphpert.perturbation.allocation.outage import outage_of
 from graphpert.perturbation.allocation.safe import Effort, safe_power
 from graphpert.perturbation.allocation.simulation import estimate_loss
-from graphpert.perturbation.arguments import check_number
 from graphpert.streams import derive_key
 
 Method = Literal["safe", "first-order", "equal"]

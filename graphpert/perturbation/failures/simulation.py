@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from graphpert.arguments import check_count
 from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.read import PROBABILITY, read_graph
 from graphpert.limits import require_memory
-from graphpert.perturbation.arguments import check_count
 from graphpert.perturbation.failures.draws import Flags, draw_survivors
 from graphpert.perturbation.failures.network import Network
 from graphpert.perturbation.failures.rows import Columns, empty_rows, flatten, row_bytes, to_table

@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 
 from graphpert.errors import InputError
 from graphpert.graph.core import Floats, Graph
-from graphpert.perturbation.arguments import check_count
 from graphpert.perturbation.edits import find_edges, subgraph, with_circuits
 from graphpert.perturbation.eigenspaces import TIE_ROOM, band_shares, whole_spectrum
 from graphpert.perturbation.failures.draws import draw_survivors
@@ -64,7 +63,7 @@ class Uncertain:
 
 def read_uncertain(graph: Any, probability: float | str, seed: int, replicate: int = 0) -> Uncertain:
     """`replicate` tells apart the graphs that a random model draws."""
-    key = derive_key(check_count("seed", seed, 0), "signals", replicate)
+    key = derive_key(seed, "signals", replicate)
     return Uncertain(*read_probabilities(graph, probability), key)
 
 

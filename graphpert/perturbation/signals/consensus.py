@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from graphpert.arguments import check_count
 from graphpert.graph.core import Floats, Graph
 from graphpert.limits import require_memory
-from graphpert.perturbation.arguments import check_count
 from graphpert.perturbation.clustering import cluster_labels
 from graphpert.perturbation.edits import subgraph
 from graphpert.perturbation.kmeans import Labels

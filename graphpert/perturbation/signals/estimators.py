@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from graphpert.arguments import check_count, check_number
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.nodes import read_signals
-from graphpert.perturbation.arguments import check_count, check_number
 from graphpert.perturbation.signals.bands import Response, gains_at, read_uncertain
 from graphpert.perturbation.signals.kalman import kalman, most_likely
 from graphpert.perturbation.signals.model import BandModel, fit_model

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from graphpert.arguments import check_count
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.read import read_graph
-from graphpert.perturbation.arguments import check_count
 from graphpert.perturbation.changes import changes_of
 from graphpert.perturbation.edits import Edit, edit_graph
 from graphpert.perturbation.eigenspaces import TIE_ROOM, pivot_rotation, whole_spectrum

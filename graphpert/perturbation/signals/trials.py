@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from graphpert.arguments import check_count, check_number
 from graphpert.estimates import Moments
 from graphpert.graph.core import Floats
 from graphpert.limits import require_memory
-from graphpert.perturbation.arguments import check_count, check_number
 from graphpert.perturbation.signals.bands import Uncertain, read_uncertain
 from graphpert.perturbation.signals.consensus import Consensus, find_consensus
 from graphpert.perturbation.signals.estimators import BANDWIDTH, DRAWS

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
+from graphpert.arguments import check_count
 from graphpert.engine.params import Params
 from graphpert.engine.schema import Columns
 from graphpert.engine.study import Arrays, Cell, Prepared, Step
 from graphpert.estimates import Moments
 from graphpert.graph.core import Graph
 from graphpert.perturbation.additions import best_additions, edge_gains, read_candidates
-from graphpert.perturbation.arguments import check_count, largest_component
 from graphpert.perturbation.betweenness import Samples, agreement, both_measures
 from graphpert.perturbation.changes import changes_of
 from graphpert.perturbation.clustering import spectral_clustering
@@ -82,7 +82,7 @@ def check(cell: Cell[Any]) -> float:
             edit_graph(graph, **_edit_lists(params.edits))
     nodes, edges, _ = size_of(params.graph)
     if params.partition:
-        fixed = None if is_random(params.graph) else largest_component(graph_of(params.graph))
+        fixed = None if is_random(params.graph) else graph_of(params.graph).largest_component()
         check_count("clusters", params.clusters, 2, fixed.n_nodes if fixed else nodes)
     vectors = max(16, params.clusters, params.eigenpairs)
     exact = params.betweenness and params.samples == "exact"
@@ -162,7 +162,7 @@ def _betweenness(graph: Graph, clusters: int, samples: Samples, seed: int) -> Ta
 
 
 def _partition(graph: Graph, clusters: int) -> Tables:
-    network = largest_component(graph)
+    network = graph.largest_component()
     found, bounds = (
         spectral_clustering(network, clusters=min(clusters, network.n_nodes)),
         conductance_bounds(network),

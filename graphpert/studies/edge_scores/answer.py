@@ -68,7 +68,9 @@ def _of_graph(row: dict[str, Any], leaders: dict[str, pa.Table], exact: bool) ->
         for name in ("bridges", "others")
     )
     subject = (
-        "The network" if row["components"] == 1 else f"The largest of {row['components']:,.0f} components"
+        "The network"
+        if row["components"] == 1
+        else f"The largest of {row['components']:,.0f} components with edges"
     )
     text = f"{subject} has λ₂ = {row['lambda2']:.6g} and {_count(row['bridges'], 'bridge')}."
     if bridge:

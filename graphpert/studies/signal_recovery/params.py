@@ -3,7 +3,7 @@
 from pydantic import Field, model_validator
 
 from graphpert.engine.params import Params
-from graphpert.perturbation.failures.simulation import PROBABILITY
+from graphpert.graph.read import PROBABILITY
 from graphpert.perturbation.signals.bands import Uncertain, read_uncertain
 from graphpert.perturbation.signals.estimators import BANDWIDTH, DRAWS
 from graphpert.perturbation.signals.trials import Setting

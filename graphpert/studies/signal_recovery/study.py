@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, ClassVar
 
 import pyarrow as pa
 
+from graphpert.arguments import check_count, check_number
 from graphpert.engine.schema import Columns
 from graphpert.engine.study import Answer, Cell, Prepared, Rows, Step, Study, Workload
 from graphpert.graph.core import Floats
-from graphpert.perturbation.arguments import check_count, check_number
 from graphpert.perturbation.edits import edit_graph
 from graphpert.perturbation.signals.consensus import Consensus, clustered_nodes, find_consensus
 from graphpert.perturbation.signals.model import fit_model, mode_count, model_memory

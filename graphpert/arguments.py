@@ -1,11 +1,10 @@
-"""Checks that the structural analyses share."""
+"""Checks of the public functions' numeric arguments."""
 
 import math
 from numbers import Integral, Real
 from typing import Any
 
 from graphpert.errors import InputError
-from graphpert.graph.core import Graph
 
 
 def check_count(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
@@ -33,9 +32,3 @@ def check_number(name: str, value: Any, least: float = -math.inf, most: float = 
         )
         raise InputError(f"{name} must be a finite number{bounds}, not {value!r}")
     return float(value)
-
-
-def largest_component(graph: Graph) -> Graph:
-    if not graph.n_edges:
-        raise InputError("the graph has no edges")
-    return graph.components[0].graph
