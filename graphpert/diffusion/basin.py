@@ -92,6 +92,8 @@ def basin_of(graph: Graph, sink: Any) -> Basin:
 
 
 def _given_capacities(graph: Graph, sink: Any) -> Floats:
+    if sink is None:  # the reader would take the nodes' own data, whatever that is
+        raise InputError("sink must be 'unit', 'degree', one number, or a value for each node; got None")
     if isinstance(sink, Real):
         return np.full(graph.n_nodes, amount("sink", sink))
     values = read_node_matrix(dict(sink) if isinstance(sink, Mapping) else sink, graph, what="sinks")

@@ -235,6 +235,13 @@ def test_sinks_by_node_and_as_one_number():
     assert gp.flow_diffusion(nx.path_graph(2), {0: 4}, sink=2.5)["mass"].to_pylist() == [2.5, 1.5]
 
 
+def test_no_sink_is_not_read_as_the_nodes_own_data():
+    network = nx.path_graph(3)
+    nx.set_node_attributes(network, 5.0, "age")
+    with pytest.raises(gp.InputError, match="sink must be"):
+        gp.flow_diffusion(network, {0: 2.5}, sink=None)
+
+
 def test_threads_get_the_same_answers():
     graph = models.block_model([300] * 4, 0.03, 0.002).draw()
     with ThreadPoolExecutor(4) as pool:
