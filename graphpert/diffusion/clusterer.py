@@ -246,9 +246,8 @@ class Finder:
         return self._swept(found)
 
     def _swept(self, found: Found) -> Found:
-        return found._replace(
-            members=found.support.least_conductance(found.members, self._basin.total_weight)
-        )
+        support = found.support.without_pull(found.weighting)
+        return found._replace(members=support.least_conductance(found.members, self._basin.total_weight))
 
     def describe(self, found: Found) -> Cluster:
         nodes = found.nodes

@@ -1,6 +1,6 @@
 """The nodes that a diffusion filled, and the cuts of their orderings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from graphpert.diffusion.guesses import close_from
 from graphpert.diffusion.region import REACHED
 from graphpert.diffusion.solver import Diffusion
+from graphpert.diffusion.weights import Weighting, write_affinities
 from graphpert.graph.core import Floats
 
 Order = NDArray[np.int64]
@@ -96,6 +97,18 @@ class Support:
         cut[-1] = weights[leaves == size].sum()  # free of cancellation, however light the edges
         beyond = np.zeros(size) if values is None else while_cut(weights[forward] * values[heads[forward]])
         return Sweep(np.cumsum(np.bincount(enters, weights, size)), cut, beyond)
+
+    def without_pull(self, weighting: Weighting) -> "Support":
+        """With the pull towards the centre divided out of the diffusion's weights.
+
+        The pull makes all far edges light, so under it nearly any longer prefix has a lower conductance.
+        """
+        if not weighting.pull:
+            return self
+        affinity = np.empty(len(self.reached))
+        write_affinities(weighting, self.reached.astype(np.uint32), affinity)
+        pull = np.repeat(affinity[: len(self.nodes)], self.degree) * affinity[self.edges.indices]
+        return replace(self, diffusion_weights=self.diffusion_weights / pull)
 
     def least_conductance(self, order: Order, total_weight: float) -> Order:
         """Of the prefixes that have all the sources, that of least conductance on the diffusion's weights.

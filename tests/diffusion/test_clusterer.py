@@ -93,6 +93,14 @@ def test_rounding_by_support_and_by_sweep():
     assert clusterer.cluster(0, mass=120).nodes == support[:best]
 
 
+@pytest.mark.parametrize(("mass", "sink"), [(200, "unit"), (150, "unit"), (2000, "degree")])
+def test_a_sweep_cuts_away_what_too_much_mass_filled(mass, sink):
+    network = nx.planted_partition_graph(4, 50, 0.2, 0.03, seed=5)
+    values = 4 * np.eye(4).repeat(50, axis=0) + np.random.default_rng(0).normal(size=(200, 4))
+    cluster = gp.LocalClusterer(network, attributes=values).cluster(7, mass=mass, sink=sink)
+    assert len(set(cluster.nodes) ^ set(range(50))) <= 2
+
+
 def test_the_papers_synthetic_setting():
     graph = models.block_model([500] * 20, 0.01, 0.002).draw()
     values = draw_attributes(
