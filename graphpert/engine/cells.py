@@ -34,8 +34,9 @@ def varying_keys(job: Job) -> list[str]:
 
 
 def describe(varying: Mapping[str, Any]) -> str:
-    """A cell as messages name it."""
-    return ", ".join(f"{key} = {format_value(value)}" for key, value in varying.items())
+    """A cell as messages name it: by the keys that it sets, if it sets any."""
+    given = {key: value for key, value in varying.items() if value is not None} or varying
+    return ", ".join(f"{key} = {format_value(value)}" for key, value in given.items())
 
 
 def expand(job: Job, locate: Callable[[str], tuple[str, str]]) -> list[Cell[Any]]:
@@ -104,8 +105,9 @@ def _resolved(params: Params, written: Any, dotted: str) -> Any:
     value: Any = params
     for name in dotted.split("."):
         value = getattr(value, name, None)
+        written = {"path": written} if isinstance(written, str) else written
         written = written.get(name) if isinstance(written, dict) else None
-    if isinstance(value, InputFile) or dotted.endswith(".path"):
+    if value is not None and (isinstance(value, InputFile) or dotted.endswith(".path")):
         return redact(written if isinstance(written, str) else json.dumps(written))
     return _plain(value)
 

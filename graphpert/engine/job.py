@@ -1,12 +1,12 @@
 """A job as the user wrote it: reading the file and applying `--set`."""
 
-import copy
 import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from pydantic import Field, ValidationError
 
 from graphpert.engine.params import Params
@@ -46,7 +46,7 @@ class JobFile:
 def read_job(source: JobSource, overrides: Mapping[str, Any] | None = None) -> JobFile:
     """Read a TOML file, or take the same content as a dictionary."""
     if isinstance(source, Mapping):
-        content, name, base, label = copy.deepcopy(dict(source)), str(source.get("kind")), "", ""
+        content, name, base, label = dict(source), str(source.get("kind")), "", ""
     else:
         location = resolve(os.fspath(source))
         label = f"{redact(os.fspath(source))}: "
@@ -54,10 +54,9 @@ def read_job(source: JobSource, overrides: Mapping[str, Any] | None = None) -> J
         base, file_name = os.path.split(redact(location))
         name = os.path.splitext(file_name)[0]
     job = _validate(content, label)
-    if overrides:
+    for key, value in (overrides or {}).items():
         content = job.model_dump(exclude_unset=True)
-        for key, value in overrides.items():
-            _override(content, key, value)
+        _override(content, key, _as_toml(value, key))
         job = _validate(content, label)
     return JobFile(job, name, base, label)
 
@@ -76,9 +75,32 @@ def _read_toml(location: str, label: str) -> dict[str, Any]:
 
 def _validate(content: dict[str, Any], label: str) -> Job:
     try:
-        return Job.model_validate(content)
+        job = Job.model_validate(_as_toml(content))
     except ValidationError as error:
         raise InputError(label + explain(error, Job)) from None
+    fixed = flatten(job.params)
+    for cell in content.get("cells") or ():
+        for key, value in flatten(cell).items():
+            if value is None and key in fixed:
+                raise InputError(f"{label}cells.{key}: None cannot undo [params]; give it only in the cells")
+    return job
+
+
+def _as_toml(value: Any, key: str = "") -> Any:
+    """A copy with only what a job file can hold, which is what a run stores. None leaves a key out."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {
+            name: _as_toml(item, f"{key}.{name}".lstrip("."))
+            for name, item in value.items()
+            if item is not None
+        }
+    if isinstance(value, list | tuple | range):
+        if any(item is None for item in value):
+            raise InputError(f"{key}: a list cannot hold None; list the cells, and leave the key out of one")
+        return [_as_toml(item, key) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:

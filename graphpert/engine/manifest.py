@@ -85,7 +85,10 @@ def find_manifest(folder: Folder) -> Manifest | None:
     except OSError as error:
         raise InputError(redact(f"{folder} cannot be read: {error.strerror or error}")) from None
     except (json.JSONDecodeError, UnicodeDecodeError, ValidationError, KeyError, TypeError):
-        raise InputError(f"{folder}/{MANIFEST} is damaged, or is not graphpert's") from None
+        raise InputError(
+            f"{folder}/{MANIFEST} is damaged, or is not graphpert's. Restore it, or run the job in another "
+            "folder; the Parquet files open without it"
+        ) from None
 
 
 def read_manifest(folder: Folder) -> Manifest:

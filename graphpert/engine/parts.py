@@ -111,6 +111,11 @@ def stored_names(folder: Folder, tables: Iterable[str]) -> list[str]:
     return sorted({name for table in tables for name in folder.names(table)})
 
 
+def whole_names(folder: Folder, tables: Iterable[str]) -> set[str]:
+    """The parts that have their file in every table."""
+    return set.intersection(*(set(folder.names(table)) for table in tables))
+
+
 class Inventory:
     """Which units of which cells are stored, each exactly once."""
 

@@ -69,6 +69,8 @@ class Plan:
 
         With `by_cells` the parameters count too, so that a command with other options starts a new run.
         """
+        if out == "":  # as from a shell variable that is not set
+            raise InputError("--out is empty; name a folder, or . for the current one")
         if out is not None:
             location = os.fspath(out).removeprefix("file://").replace("{date}", str(datetime.date.today()))
             return Folder(resolve(location).rstrip("/") or "/")

@@ -1,5 +1,6 @@
 """The task that writes a run's figures and its page."""
 
+import contextlib
 from functools import partial
 
 import tomli_w
@@ -16,16 +17,20 @@ REPORT = "report.html"
 FIGURES = "figures"
 
 
-def publish(executor: Executor, folder: Folder, manifest: Manifest) -> None:
+def publish(executor: Executor, run: Run) -> None:
     """On a worker, because figures may read raw rows."""
-    results(executor, [Task("report", partial(_write_report, folder, manifest))])
+    results(executor, [Task("report", partial(_write_report, run.folder, run.manifest, run.verified_parts))])
 
 
-def _write_report(folder: Folder, manifest: Manifest) -> None:
-    run = Run(folder, manifest)
+def _write_report(folder: Folder, manifest: Manifest, verified_parts: frozenset[str] | None) -> None:
+    run = Run(folder, manifest, verified_parts)
     images = {plot.name: (plot.caption, plot.png()) for plot in run.figures()}
     for name, (_, image) in images.items():
         folder.write(f"{FIGURES}/{name}.png", image)
+    for name in folder.names(FIGURES):
+        if name.endswith(".png") and name.removesuffix(".png") not in images:  # of the job as it was before
+            with contextlib.suppress(FileNotFoundError):  # `reduce` may be doing the same
+                folder.set_aside(f"{FIGURES}/{name}")
     answer = run.answer()
     page = Page(
         kind=manifest.kind,

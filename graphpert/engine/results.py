@@ -14,7 +14,7 @@ from graphpert.engine.cells import describe, expand, varying_keys
 from graphpert.engine.folder import Folder
 from graphpert.engine.job import Job
 from graphpert.engine.manifest import Failure, Manifest, read_manifest
-from graphpert.engine.parts import Inventory, inspect_parts, stored_names
+from graphpert.engine.parts import Inventory, inspect_parts, whole_names
 from graphpert.engine.reducer import RESULTS_KEY
 from graphpert.engine.rows import StoredRows
 from graphpert.engine.schema import CELL
@@ -47,6 +47,8 @@ class Run:
 
     folder: Folder
     manifest: Manifest
+    verified_parts: frozenset[str] | None = None
+    """The only parts to read, where their checksums have been verified."""
     _without_gaps: bool = False
 
     def __repr__(self) -> str:
@@ -67,6 +69,14 @@ class Run:
     @cached_property
     def summary(self) -> pa.Table:
         table = self._read_result("summary")
+        # A changed job replaces run.json when it starts, and the summary only when it ends.
+        if self.manifest.state in ("running", "interrupted") and (
+            set(table["cell"].unique().to_pylist()) - self.planned_units.keys()
+            or set(varying_keys(self.job)) - set(table.column_names)
+        ):
+            raise InputError(
+                f"{self.folder} has the summary of an earlier job; `graphpert reduce` makes this job's"
+            )
         return table.filter(self._has_estimate(table)) if self._without_gaps else table
 
     def result(self, name: str) -> pa.Table:
@@ -143,10 +153,9 @@ class Run:
     @cached_property
     def inventory(self) -> Inventory:
         folder, tables = self.folder, self.manifest.tables
+        names = whole_names(folder, tables) if self.verified_parts is None else self.verified_parts
         with ThreadPoolExecutor(1 if folder.is_local else _PARALLEL_REQUESTS) as pool:
-            found = pool.map(
-                lambda name: inspect_parts(folder, tables, [name], False), stored_names(folder, tables)
-            )
+            found = pool.map(lambda name: inspect_parts(folder, tables, [name], False), sorted(names))
             return Inventory(part for parts in found for part in parts)
 
     @cached_property

@@ -94,7 +94,7 @@ def execute(plan: Plan, folder: Folder, venue: Venue, *, save_job: bool = False)
 def _attempt(plan: Plan, manifest: Manifest, context: Context, executor: Executor) -> None:
     try:
         Attempt(plan, manifest, context, executor).run()
-        publish(executor, context.folder, read_manifest(context.folder))
+        publish(executor, Run(context.folder, read_manifest(context.folder)))
     except BaseException as error:
         manifest.state, manifest.updated = "interrupted", now()
         manifest.error = redact(str(error)) or "stopped by the user"

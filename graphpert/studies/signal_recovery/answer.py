@@ -58,7 +58,8 @@ def _effect(rows: list[dict[str, Any]]) -> str:
     if not gains:
         return "nothing"
     if len(rows) > 1:
-        return f"{_percent(min(gains))} to {_percent(max(gains))}"
+        low, high = _percent(min(gains)), _percent(max(gains))
+        return low if low == high else f"{low} to {high}"
     error = rows[0]["gain_se"] or 0
     return _percent(gains[0]) + (f" ± {100 * error:.1f}" if error >= 5e-4 else "")
 
