@@ -7,6 +7,7 @@ import pytest
 import graphpert as gp
 from graphpert.diffusion.contextual import draw_attributes
 from graphpert.graph import models
+from graphpert.studies.local_clustering.spectral import spectral_labels
 
 BLOCKS = {"model": "block", "sizes": [40, 60, 50], "p": 0.2, "q": 0.03}
 GAUSSIAN = {"model": "gaussian", "dimensions": 5, "separation": 8}
@@ -171,3 +172,18 @@ def test_the_grid_job_fills_the_target_only_with_weights(tmp_path):
 def test_bad_jobs(tmp_path, params, message):
     with pytest.raises(gp.InputError, match=message):
         run(tmp_path, **{"graph": BLOCKS} | params)
+
+
+@pytest.mark.parametrize(("size", "p", "q"), [(300, 0.02, 0.002), (45, 0.14, 0.01)])
+def test_the_spectral_baseline_finds_sparse_blocks_rather_than_leaves(size, p, q):
+    graph = models.block_model([size] * 4, p, q).draw()
+    labels = spectral_labels(graph, 4)
+    shared = np.array([np.bincount(block, minlength=4)[:4] for block in labels.reshape(4, size)])
+    assert sorted(shared.argmax(axis=1)) == [0, 1, 2, 3]
+    assert shared.max(axis=1).min() > 0.8 * size
+
+
+def test_the_spectral_baseline_with_one_class_or_more_classes_than_nodes():
+    graph = gp.read_graph({"source": [0, 1, 3], "target": [1, 2, 4]})
+    assert spectral_labels(graph, 1).tolist() == [1, 1, 1, 2, 2]
+    assert spectral_labels(graph, 4).tolist() == [0, 1, 2, 5, 5]

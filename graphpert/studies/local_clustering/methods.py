@@ -16,11 +16,12 @@ from graphpert.diffusion.contextual import eta, false_positive_bound
 from graphpert.diffusion.search import Found
 from graphpert.engine.study import Prepared
 from graphpert.errors import GraphpertError
-from graphpert.graph.core import Floats, Graph
+from graphpert.graph.core import Floats
 from graphpert.graph.ids import id_array
 from graphpert.studies.graphs import BlockModel
 from graphpert.studies.local_clustering.instances import Instance, Query
 from graphpert.studies.local_clustering.params import AttributeModel
+from graphpert.studies.local_clustering.spectral import spectral_labels
 from graphpert.studies.local_clustering.tables import DIFFUSION, OK
 
 _PICTURED_NODES, _PICTURED_EDGES = 3000, 20_000
@@ -32,16 +33,6 @@ class Outcome(NamedTuple):
     row: dict[str, Any]
     nodes: Nodes
     scores: Floats
-
-
-def spectral_labels(graph: Graph, clusters: int) -> NDArray[np.int64]:
-    """So many spectral clusters in the largest component. Each other component is one more."""
-    from graphpert.perturbation.clustering import cluster_labels
-
-    labels = graph.component.astype(np.int64) + clusters
-    for largest in graph.components[:1]:
-        labels[largest.nodes] = cluster_labels(largest.graph, min(clusters, len(largest.nodes)))[0]
-    return labels
 
 
 class Methods:

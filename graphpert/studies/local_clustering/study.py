@@ -18,8 +18,9 @@ from graphpert.studies.graphs import BlockModel, GraphSource, graph_of, is_rando
 from graphpert.studies.inputs import NodeFile
 from graphpert.studies.local_clustering.answer import answer
 from graphpert.studies.local_clustering.instances import instance_of
-from graphpert.studies.local_clustering.methods import Methods, Outcome, spectral_labels
+from graphpert.studies.local_clustering.methods import Methods, Outcome
 from graphpert.studies.local_clustering.params import AttributeModel, ClusteringParams
+from graphpert.studies.local_clustering.spectral import spectral_labels
 from graphpert.studies.local_clustering.summary import summarise
 from graphpert.studies.local_clustering.tables import CLUSTERS, FIRST_CLUSTERS, MEMBERS, SUMMARY, SURROUNDINGS
 
