@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from graphpert.errors import ConvergenceError
 from graphpert.graph.core import Floats, Indices, for_kernel
 from graphpert.jit import kernel
 
@@ -94,7 +95,10 @@ def secular_roots(
     chain: Floats,
 ) -> Floats:
     """Bounds on each link's |Δλ₂|, as two rows. Graphs may be stacked as for `weighted_squares`."""
-    return _roots(float(floor), *_plain(values, vectors, source, target, weight, chain))
+    bounds = _roots(float(floor), *_plain(values, vectors, source, target, weight, chain))
+    if np.isnan(bounds).any():
+        raise ConvergenceError("the root of the secular equation for a link's change of λ₂ did not converge")
+    return bounds
 
 
 def _plain(*arrays: NDArray[Any]) -> list[NDArray[Any]]:
@@ -168,5 +172,7 @@ def _roots(
                     high, at_high, at_low, kept = t, excess, at_low / 2 if kept < 0 else at_low, -1
                 if step < 2:
                     kept = 0
+            else:
+                low = high = np.nan
             bounds[side, link] = lambda2 * (high if side else min(low, high))
     return bounds

@@ -12,6 +12,7 @@ import graphpert as gp
 from graphpert.graph.core import Graph
 from graphpert.perturbation import losses, scores
 from graphpert.perturbation.refine import exact_changes
+from graphpert.perturbation.secular import secular_roots
 
 
 def build(network, spread=0.0):
@@ -276,3 +277,10 @@ def test_real_networks_against_brute_force(data, name, expected):
         assert score(gp.read_graph(path, repeats="merge"))["lambda2"][0] == pytest.approx(expected, rel=1e-6)
     if name == "french_grid.csv":
         assert found["bridge"].sum() == 2563
+
+
+def test_a_root_that_is_not_found_is_an_error():
+    values, vectors = np.linalg.eigh(build(nx.cycle_graph(5)).laplacian.toarray())
+    vectors[0, 1], ends = np.nan, np.array([[0], [1]], np.int32)
+    with pytest.raises(gp.ConvergenceError, match="secular"):
+        secular_roots(values[None], vectors, np.inf, *ends, -np.ones(1), np.empty((1, 0, 3)))
