@@ -1,4 +1,4 @@
-"""Bridges, and how many nodes each cuts off."""
+"""Whether a graph is connected, its bridges, and how many nodes each cuts off."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,6 +6,28 @@ from numpy.typing import NDArray
 from graphpert.graph.core import Graph, Indices, for_kernel
 from graphpert.jit import kernel
 from graphpert.perturbation.sparse.pattern import neighbour_lists
+
+
+def is_connected(graph: Graph) -> bool:
+    """Several times quicker than numbering the components."""
+    return _count_parts(np.arange(graph.n_nodes), for_kernel(graph.source), for_kernel(graph.target)) == 1
+
+
+@kernel
+def _count_parts(parent: NDArray[np.int64], source: Indices, target: Indices) -> int:
+    """By Rem's algorithm, which splices two paths together as it climbs them."""
+    parts = len(parent)
+    for edge in range(len(source)):
+        a, b = np.int64(source[edge]), np.int64(target[edge])
+        while parent[a] != parent[b]:
+            if parent[a] < parent[b]:
+                a, b = b, a
+            above, parent[a] = parent[a], parent[b]
+            parts -= above == a
+            a = above
+        if parts == 1:
+            break
+    return parts
 
 
 def nodes_cut_off(graph: Graph, *, whole_edges: bool = False) -> NDArray[np.int64]:

@@ -11,6 +11,7 @@ from graphpert.arguments import check_count
 from graphpert.graph.core import Floats, Graph
 from graphpert.graph.read import read_graph
 from graphpert.limits import require_memory
+from graphpert.perturbation.bridges import is_connected
 from graphpert.perturbation.search import EigenSearch
 from graphpert.perturbation.solver import LaplacianSolver
 from graphpert.perturbation.sparse.lanczos import EQUAL
@@ -42,9 +43,9 @@ def spectrum(graph: Any, k: int = 8) -> Spectrum:
     graph = read_graph(graph)
     k = min(k, graph.n_nodes)
     require_memory(16 * graph.n_nodes * k, f"holding {k:,} eigenvectors")
-    sizes = np.bincount(graph.component)
-    if len(sizes) == 1 and k > 1:
+    if k > 1 and is_connected(graph):
         return lowest_eigenpairs(graph, k, whole=False)
+    sizes = np.bincount(graph.component)
     values, vectors = np.zeros(k), np.zeros((graph.n_nodes, k))
     nodes = np.flatnonzero(graph.component < k)
     vectors[nodes, graph.component[nodes]] = sizes[graph.component[nodes]] ** -0.5

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import graphpert as gp
 from graphpert.graph.core import Graph
+from graphpert.perturbation.bridges import is_connected
 from graphpert.perturbation.first_order import suggest_clusters
 from graphpert.perturbation.search import EigenSearch
 from graphpert.perturbation.solver import LaplacianSolver
@@ -103,6 +104,27 @@ def test_the_solvers_that_need_no_factor(network):
     search.find(12)
     assert not solver.direct
     assert_lowest(graph, search.values[:12], search.vectors[:, :12])
+
+
+@pytest.mark.parametrize("k", [2, 5, 20])
+@pytest.mark.parametrize("link", [1e-4, 0.1])
+def test_weak_leaves_do_not_hide_a_weaker_cut_among_strong_nodes(link, k):
+    network = nx.disjoint_union_all(nx.barabasi_albert_graph(250, 8, seed=seed) for seed in (1, 2))
+    network.add_edge(0, 250, weight=link)
+    network.add_weighted_edges_from((node, 500 + node, 1e-3 * (1 + node / 9)) for node in range(30))
+    graph = gp.read_graph(network)
+    solver = LaplacianSolver(graph)
+    solver.pattern = None
+    search = EigenSearch(graph, solver)
+    search.find(k)
+    assert not solver.direct
+    assert_lowest(graph, search.values[:k], search.vectors[:, :k])
+
+
+@given(st.integers(0, 10**6), st.integers(2, 60), st.floats(0.9, 3))
+def test_connectedness(seed, n, density):
+    network = nx.gnm_random_graph(n, int(density * n), seed)
+    assert is_connected(build(network)) == nx.is_connected(network)
 
 
 def test_a_block_that_starts_inside_a_huge_eigenspace_does_not_stop_there():

@@ -17,10 +17,14 @@ from graphpert.perturbation.sparse.blocks import (
 from graphpert.perturbation.sparse.conjugate import Operator
 from graphpert.perturbation.sparse.lanczos import EQUAL, Found
 from graphpert.perturbation.sparse.quads import LANES
+from graphpert.perturbation.sparse.sweeps import Sweeps
 
 _ITERATIONS = 300
 _PATIENCE = 16
 _INNER_STEPS = 7
+_SWEEPS = 10
+_SPARE_FALL = 0.5  # converged and spare vectors hardly prolong a solve
+_LIFTED_QUADS = 3
 
 
 def lobpcg_columns(wanted: int) -> int:
@@ -50,6 +54,9 @@ def lobpcg(
     floor, least = 1e-13 * np.linalg.norm(operator.degree) / n**0.5, np.full((3, width), np.inf)
 
     randomise(space[:quads], random)
+    # Low eigenvectors tend to sit on weak nodes. The least share keeps the others well within sight.
+    space[:quads] *= np.maximum((operator.degree.min() / operator.degree) ** 2, 0.02)[:, None]
+    sweeps = Sweeps(operator)
     kept, fresh, reduced = 0, quads, np.zeros((0, 0))
     for iteration in range(_ITERATIONS):
         if iteration == _PATIENCE:
@@ -90,10 +97,24 @@ def lobpcg(
             break
         # The preconditioner is strongest with a shift just below the lowest eigenvalue.
         shift = 0.95 * max(0.0, values[0] - errors[0])
+        fall = np.full(width, _SPARE_FALL)
+        fall[count : max(needed, count + 1)] = 0.1
         fresh = max(1, quads - count // LANES)
         for index, correction in enumerate(space[kept : kept + fresh], quads - fresh):
-            correction[:] = 0
-            goal = 0.05 * errors[LANES * index : LANES * (index + 1)]
-            operator.descend(correction, products[index], shift, deflated, goal, _INNER_STEPS)
+            lanes = slice(LANES * index, LANES * (index + 1))
+            if operator.triangular:
+                correction[:] = 0
+                operator.descend(
+                    correction, products[index], shift, deflated, 0.05 * errors[lanes], _INNER_STEPS
+                )
+                continue
+            # With the vectors below it lifted out of the way, each lane can have a shift near its own value.
+            lifted = min(index + 1, _LIFTED_QUADS)
+            shifts = np.clip(values[lanes] - errors[lanes], shift, max(shift, values[LANES * lifted - 1]))
+            below = np.append(np.zeros(LANES * len(deflated)), values[: LANES * lifted])
+            vectors, lifts = basis[locked - len(deflated) : locked + lifted], 1.1 * shifts - below[:, None]
+            sweeps.solve(
+                products[index], shifts, vectors, np.maximum(lifts, 0), correction, fall[lanes], _SWEEPS
+            )
     frontier = values[count - 1] * (1 + 2 * EQUAL if needed <= count < width else 1) if count else 0.0
     return Found(values[:count], to_columns(space, count, known), frontier, values[count:needed])
