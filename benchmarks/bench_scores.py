@@ -14,6 +14,8 @@ import graphpert as gp
 from benchmarks import graphs
 from benchmarks.harness import Case, Timed, command
 from graphpert.graph import models
+from graphpert.graph.convert import to_networkx
+from graphpert.perturbation.sparse.lanczos import TOLERANCE as SCORES_TOLERANCE
 
 TOLERANCE = 1e-8  # that of `spectrum`, and so given to every peer
 
@@ -60,20 +62,30 @@ def plain_lanczos(graph, k):
     return Timed(lambda: np.sort(eigsh(laplacian, k, which="SA", ncv=40, tol=TOLERANCE)[0]))
 
 
-def jacobi_lobpcg(graph, k):
+def jacobi_lobpcg(graph, k, tolerance=TOLERANCE):
     """The method of NetworkX's quickest `fiedler_vector`, without the time that it takes to convert a graph."""
     laplacian, constants = graph.laplacian, np.ones((graph.n_nodes, 1))
     scaling = sp.diags_array(1 / laplacian.diagonal())
+    residual = tolerance * gp.spectrum(graph, k).values[-1]  # its tolerance is absolute, and ours relative
 
     def call():
         start = np.random.default_rng(0).normal(size=(graph.n_nodes, k - 1))
         with warnings.catch_warnings(action="ignore"):
             values = lobpcg(
-                laplacian, start, M=scaling, Y=constants, largest=False, tol=TOLERANCE, maxiter=2000
+                laplacian, start, M=scaling, Y=constants, largest=False, tol=residual, maxiter=2000
             )[0]
         return np.append(0, np.sort(values))
 
     return Timed(call)
+
+
+def networkx_lambda2(graph, method):
+    import networkx as nx
+
+    network = to_networkx(graph)
+    return Timed(
+        lambda: np.array([0, nx.algebraic_connectivity(network, tol=TOLERANCE, method=method, seed=0)])
+    )
 
 
 def dense_each(graph):
@@ -112,6 +124,13 @@ def same_lambda2(ours, theirs):
 def eigenpairs(shape, make, names, k=8):
     work = f"{k} lowest eigenpairs"
     return Case(work, shape, lambda _: make(), partial(our_spectrum, k=k), peers(names, k), same_values)
+
+
+def beside_networkx(shape, make, methods):
+    solvers = {f"NetworkX {method}": partial(networkx_lambda2, method=method) for method in methods}
+    return Case(
+        "λ₂, against NetworkX", shape, lambda _: make(), partial(our_spectrum, k=2), solvers, same_values
+    )
 
 
 def all_edges(shape, make, names, target):
@@ -169,6 +188,8 @@ CASES = [
     eigenpairs("expander, 50,000 nodes", partial(graphs.expander, 150_000), ["eigsh"]),
     eigenpairs("heavy-tailed, 20,000 nodes", partial(graphs.heavy_tailed, 100_000), ["lobpcg"]),
     eigenpairs("heavy-tailed, 20,000 nodes", partial(graphs.heavy_tailed, 100_000), ["lobpcg"], k=2),
+    beside_networkx("road-like, 5,000 nodes", partial(graphs.road_like, 6_250), ["tracemin_lu"]),
+    beside_networkx("heavy-tailed, 5,000 nodes", partial(graphs.heavy_tailed, 25_000), ["lobpcg"]),
     all_edges("road-like, 100,000 edges", partial(graphs.road_like, 100_000), DIRECT, 0.25),
     all_edges("road-like, 1,000,000 edges", partial(graphs.road_like, 1_000_000), DIRECT, 0.25),
     all_edges(
@@ -191,7 +212,7 @@ CASES = [
         "heavy-tailed, 1,000,000 edges",
         lambda _: graphs.heavy_tailed(1_000_000),
         partial(our_scores, exact=False),
-        peers(["lobpcg"], 2),
+        {"SciPy lobpcg": partial(jacobi_lobpcg, k=2, tolerance=SCORES_TOLERANCE)},
         same_lambda2,
     ),
 ]
