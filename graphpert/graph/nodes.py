@@ -54,7 +54,7 @@ def find_nodes(ids: pa.Array, wanted: Iterable[Any]) -> NDArray[np.int64]:
 
 
 def _unknown(ids: pa.Array, unknown: pa.Array) -> str:
-    more = f" (nor are {len(unknown) - 1:,} more)" if len(unknown) > 1 else ""
+    more = f" (unknown nodes in all: {len(unknown):,})" if len(unknown) > 1 else ""
     examples = ", ".join(map(repr, ids[:3].to_pylist()))
     return f"node {unknown[0].as_py()!r} is not in the graph{more}; its ids look like {examples}"
 

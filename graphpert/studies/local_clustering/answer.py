@@ -95,7 +95,9 @@ def _across_cells(run: "Run", own: list[dict[str, Any]], scored: bool) -> str:
         f"{row[measure]:.3f} ({describe({key: row[key] for key in run.varying if row[key] is not None})})"
         for row in (rows[0], rows[-1])
     )
-    return f"Flow diffusion's mean {name} ranges from {low} to {high}."
+    return f"Flow diffusion's mean {name} " + (
+        f"ranges from {low} to {high}." if low != high else f"is {low}."
+    )
 
 
 def _notes(run: "Run", own: list[dict[str, Any]]) -> list[str]:
