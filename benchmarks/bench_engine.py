@@ -46,8 +46,8 @@ def kernel_on_all_cores(given: tuple[Path, int]) -> Timed:
     return Timed(lambda: list(ThreadPoolExecutor(CORES).map(bare_kernel, [share] * CORES)), share * CORES)
 
 
-def whole_command(job: Path, **options: bool) -> Timed:
-    return Timed(lambda: command("run", job, **options))
+def whole_command(job: Path) -> Timed:
+    return Timed(lambda: command("run", job))
 
 
 def quiet(*words: object) -> Timed:
