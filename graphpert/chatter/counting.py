@@ -24,9 +24,10 @@ TILE = 512
 TILE_WORDS = 8
 
 _BLOCK = 16
+_SPAN = 2 * _BLOCK
 _BATCH = 256
 _EDGES_PER_SIGNATURE = 8
-_PAIRS_PER_TILED_EDGE = 350
+_PAIRS_PER_TILED_EDGE = 500
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SHIFTS = np.arange(16, 64, 6, dtype=np.uint64)
 
@@ -164,42 +165,44 @@ def _add_triangles(
 
 @kernel
 def _tile_triangles(
-    n: int, n_colors: int, edges: Edges, n_edges: int, rows: Words, out: Integers, inside: Integers
+    n: int, n_colors: int, edges: Edges, start: Integers, rows: Words, out: Integers, inside: Integers
 ) -> None:
-    """Find the triangles of each tile of highest vertices, in one plane of all colours that stays in the cache.
+    """Find the triangles u < v < w of each tile of lowest vertices u, in one plane that stays in the cache.
 
-    A bit's rank in its word leads back to its edge, and so to its colour.
+    Row v has a bit for each lower neighbour in the tile. `first_edge` says where u's edges into each span of
+    vertices begin, so one comparison leads from a bit back to its edge, and so to its colour.
     """
-    for edge in range(n_edges):
-        edges[3, edge] = edges[1, edge] // TILE
-    edges, start = group_edges(edges, edges[3][:n_edges], tile_count(n))
-    first_edge, one = np.empty(n * TILE_WORDS, np.uint32), np.uint64(1)
+    lower, higher, candidates, spans = edges[0], edges[1], edges[3], n // _SPAN + 1
+    first_edge = np.empty((TILE, spans), np.uint32)
     sides, found = np.empty((_BATCH + TILE, 3), np.uint32), 0
-    for tile in range(tile_count(n)):
-        for word in range(min(n, (tile + 1) * TILE) * TILE_WORDS):
+    for base in range(0, n, TILE):
+        first, stop = start[base], start[min(base + TILE, n)]
+        for word in range(np.uint64(base * TILE_WORDS), np.uint64(n * TILE_WORDS)):
             rows[word] = 0
-        for back in range(start[tile + 1] - start[tile]):
-            at = np.uint64(start[tile + 1] - 1 - back)
-            row, column = np.int64(edges[0, at]) * TILE_WORDS, np.int64(edges[1, at]) % TILE
-            _set_bit(rows, row, column)
-            first_edge[np.uint64(row + (column >> 6))] = at
+        for back in range(stop - first):
+            uv = np.uint64(stop - 1 - back)
+            column, v = np.int64(lower[uv]) % TILE, np.int64(higher[uv])
+            _set_bit(rows, v * TILE_WORDS, column)
+            first_edge[column, v // _SPAN] = uv
         closed = 0
-        for edge in range(start[tile + 1]):
-            u, v = np.int64(edges[0, edge]) * TILE_WORDS, np.int64(edges[1, edge]) * TILE_WORDS
-            edges[3, np.uint64(closed)] = edge
-            closed += pack(load(rows, u, TILE_WORDS) & load(rows, v, TILE_WORDS) > 0) != 0
+        for edge in range(np.uint64(first), np.uint64(start[n])):
+            v, w = np.int64(lower[edge]) * TILE_WORDS, np.int64(higher[edge]) * TILE_WORDS
+            candidates[np.uint64(closed)] = edge
+            closed += pack(load(rows, v, TILE_WORDS) & load(rows, w, TILE_WORDS) > 0) != 0
         for place in range(closed):
-            uv = np.uint64(edges[3, place])
-            u, v = np.int64(edges[0, uv]) * TILE_WORDS, np.int64(edges[1, uv]) * TILE_WORDS
-            words = pack(load(rows, u, TILE_WORDS) & load(rows, v, TILE_WORDS) > 0)
+            vw = np.uint64(candidates[place])
+            v, w = np.int64(lower[vw]), np.int64(higher[vw])
+            of_v, of_w = v * TILE_WORDS, w * TILE_WORDS
+            words = pack(load(rows, of_v, TILE_WORDS) & load(rows, of_w, TILE_WORDS) > 0)
             while words:
-                of_u, of_v = np.uint64(u + lowest_bit(words)), np.uint64(v + lowest_bit(words))
-                common, words = rows[of_u] & rows[of_v], words & words - 1
+                word, words = lowest_bit(words), words & words - 1
+                common = rows[np.uint64(of_v + word)] & rows[np.uint64(of_w + word)]
                 while common:
-                    below, common = ~common & common - one, common & common - one
-                    uw = first_edge[of_u] + popcount(rows[of_u] & below)
-                    vw = first_edge[of_v] + popcount(rows[of_v] & below)
-                    sides[found, 0], sides[found, 1], sides[found, 2] = uv, uw, vw
+                    u, common = np.uint64(word * 64 + lowest_bit(common)), common & common - np.uint64(1)
+                    near, far = first_edge[u, v // _SPAN], first_edge[u, w // _SPAN]
+                    sides[found, 0] = near + lowest_bit(pack(load(higher, near, _SPAN) == v))
+                    sides[found, 1] = far + lowest_bit(pack(load(higher, far, _SPAN) == w))
+                    sides[found, 2] = vw
                     found += 1
             if found >= _BATCH:
                 _add_triangles(n_colors, edges, sides, found, out, inside)
@@ -250,8 +253,8 @@ def list_triangles(
     Either may be empty. Where the edges are too few to pay for tiles, two sorted lists are merged in blocks,
     comparing all pairs of two blocks at once.
     """
-    if start[n] > n * max(_EDGES_PER_SIGNATURE, n / _PAIRS_PER_TILED_EDGE):
-        _tile_triangles(n, n_colors, edges, start[n], signatures, out, inside)
+    if start[n] > n * (3 + n / _PAIRS_PER_TILED_EDGE):
+        _tile_triangles(n, n_colors, edges, start, signatures, out, inside)
         return
     higher, sides, found = edges[1], np.empty((_BATCH + _BLOCK, 3), np.uint32), 0
     for suspect in range(_find_suspects(n, edges, start[n], signatures)):

@@ -33,6 +33,7 @@ from graphpert.lanes import (
     popcount,
     repeat,
     store,
+    view,
     where,
 )
 
@@ -194,16 +195,33 @@ def draw_lists(
         if count + visits > edges.shape[1]:
             return -1
         _color_visits(visits, position, rate, factors, is_dot_product, first_slot, owner, pairs)
-        for visit in range(visits):
-            low, high, color, edge = pairs[0, visit], pairs[1, visit], pairs[2, visit], np.uint64(count)
-            edges[0, edge], edges[1, edge], edges[2, edge] = low, high, color
-            pair = np.int64(low) << 32 | high
-            count += (color < len(factors)) & (pair != last_pair)
-            start[np.uint64(low + 1)], last_pair = count, pair
+        step = _VISITS if is_dot_product else _ROW  # a dot product drops too many visits to copy blocks
+        for block in range(0, visits, step):
+            stop = min(block + step, visits)
+            if block > 0 and stop - block == _ROW and _are_all_edges(pairs, block, len(factors)):
+                for row in range(3):
+                    store(edges[row], count, view(load(pairs[row], block, _ROW), np.uint32))
+                for lane in range(_ROW):
+                    start[np.uint64(pairs[0, np.uint64(block + lane)] + 1)] = count + lane + 1
+                count, last_pair = count + _ROW, np.int64(pairs[0, stop - 1]) << 32 | pairs[1, stop - 1]
+                continue
+            for visit in range(np.uint64(block), np.uint64(stop)):
+                low, high, color, edge = pairs[0, visit], pairs[1, visit], pairs[2, visit], np.uint64(count)
+                edges[0, edge], edges[1, edge], edges[2, edge] = low, high, color
+                pair = np.int64(low) << 32 | high
+                count += (color < len(factors)) & (pair != last_pair)
+                start[np.uint64(low + 1)], last_pair = count, pair
     reached = 0
     for vertex in range(n + 1):
         start[vertex] = reached = max(reached, start[vertex])
     return count
+
+
+@kernel(inline=True)
+def _are_all_edges(pairs: Indices, first: int, n_colors: int) -> bool:
+    """Whether each visit of a block has a colour, and another higher vertex than the visit before it."""
+    repeated = load(pairs[1], first, _ROW) == load(pairs[1], first - 1, _ROW)
+    return bool(pack(repeated | (load(pairs[2], first, _ROW) == n_colors)) == 0)
 
 
 @kernel
@@ -235,10 +253,14 @@ def _color_visits(
         inside = convert(place - convert(slot, np.float64), np.float32)
         uniform = exponential_to_uniform(inside * load(rate, first, WIDTH))
         color, threshold = repeat(np.int32(0), WIDTH), repeat(np.float32(0), WIDTH)
+        lowest, highest = pairs[0, first], pairs[0, min(first + WIDTH, visits) - 1]
         for c in range(n_colors):
-            chance = gather(factors, c * padded, u)
             if is_dot_product:
-                chance = chance * gather(factors, c * padded, v)
+                chance = gather(factors, c * padded, u) * gather(factors, c * padded, v)
+            else:  # the chance changes only once, at the first chatterer
+                chance = repeat(factors[c, lowest], WIDTH)
+                if factors[c, lowest] != factors[c, highest]:
+                    chance = gather(factors, c * padded, u)
             threshold = threshold + chance
             color = where(uniform < threshold, color, c + 1)
         store(pairs, stride + first, v)

@@ -117,6 +117,8 @@ def test_the_order_of_classes():
         (1100, 0.02, 4, False),
         (300, 0.01, 5, False),
         (2600, 0.007, 3, False),
+        (1024, 0.03, 6, False),
+        (3500, 0.005, 3, False),
         (600, 0.15, 10, False),
         (90, 0.5, 30, False),
     ],
