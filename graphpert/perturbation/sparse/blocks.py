@@ -15,6 +15,13 @@ def quads_for(columns: int) -> int:
     return -(-columns // LANES)
 
 
+def empty_block(quads: int, n: int) -> Floats:
+    """A block in which no row straddles two cache lines, as every other one would in a plain array."""
+    memory = np.empty((quads * n + 1) * LANES)
+    skip = -memory.ctypes.data // memory.itemsize % LANES
+    return memory[skip : skip - LANES].reshape(quads, n, LANES)
+
+
 def to_block(columns: Floats) -> Floats:
     """An n × r matrix as a block, filled up with columns of zeros."""
     block = np.zeros((quads_for(columns.shape[1]), len(columns), LANES))
@@ -70,15 +77,15 @@ def gram(left: Floats, right: Floats) -> Floats:
         for i in range(len(left)):
             for j in range(len(right)):
                 x, y = left[i], right[j]
-                a = b = c = d = spread(0.0)
+                a = b = c = d = e = f = g = h = spread(0.0)  # two sets take turns, so that additions overlap
                 for row in range(low, min(low + _CHUNK, n)):
                     value, at = load(y, row), uintp(row)
-                    a, b = a + value * spread(x[at, 0]), b + value * spread(x[at, 1])
-                    c, d = c + value * spread(x[at, 2]), d + value * spread(x[at, 3])
-                store(sums, 0, a)
-                store(sums, 1, b)
-                store(sums, 2, c)
-                store(sums, 3, d)
+                    a, b, e, f = e, f, a + value * spread(x[at, 0]), b + value * spread(x[at, 1])
+                    c, d, g, h = g, h, c + value * spread(x[at, 2]), d + value * spread(x[at, 3])
+                store(sums, 0, a + e)
+                store(sums, 1, b + f)
+                store(sums, 2, c + g)
+                store(sums, 3, d + h)
                 for lane in range(LANES * LANES):
                     result[LANES * i + lane // LANES, LANES * j + lane % LANES] += sums[
                         lane // LANES, lane % LANES

@@ -22,16 +22,19 @@ _BLAS_ENTRIES = 96
 def _locate(panels: Panels, target: int, begin: int, end: int, offsets: Offsets) -> tuple[int, int]:
     """Find rows[begin:end] in the panel `target`. Return how many are its own columns, and its stride."""
     first, row_start, rows, _ = panels
-    width, low, high = first[target + 1] - first[target], row_start[target], row_start[target + 1]
+    start, low, high = first[uintp(target)], row_start[uintp(target)], row_start[uintp(target + 1)]
+    width = first[uintp(target + 1)] - start
     own, position = 0, low
-    for index in range(end - begin):
-        offset = rows[begin + index] - first[target]
+    for index in range(end - begin - 1):
+        row = rows[uintp(begin + index)]
+        offset = row - start
         if offset < width:
             own += 1
         else:
-            position = find_row(rows, position, high, rows[begin + index]) + 1
+            position = find_row(rows, position, high, row) + 1
             offset = width + position - 1 - low
         offsets[index] = offset
+    offsets[uintp(end - begin - 1)] = width + high - low - 1  # the ground is every panel's last row
     return own, width + high - low
 
 
@@ -47,6 +50,7 @@ def eliminate(
             values[ground] = -shift
     offsets, pivots = np.empty(tallest, np.int64), np.empty(PANEL_WIDTH)
     scratch = np.empty((3, tallest * PANEL_WIDTH))
+    shares, scaled, product = scratch[0], scratch[1], scratch[2]
     negative, growth = 0, 0.0
     for panel in range(len(first) - 1):
         width, height = first[panel + 1] - first[panel], row_start[panel + 1] - row_start[panel]
@@ -55,7 +59,7 @@ def eliminate(
             here = base + column * stride + column
             for earlier in range(column):
                 there = base + earlier * stride + column
-                conductance = values[there] * pivots[earlier]
+                conductance = values[uintp(there)] * pivots[earlier]
                 for i in range(1, stride - column):
                     values[uintp(here + i)] += conductance * values[uintp(there + i)]
             pivot, magnitude = 0.0, 0.0
@@ -71,7 +75,6 @@ def eliminate(
             growth = max(growth, magnitude * abs(inverse) if magnitude < np.inf else np.inf)
 
         dense = width > 1 and width * height > _BLAS_ENTRIES
-        shares, scaled, product = scratch[0], scratch[1], scratch[2]
         if dense:
             for i in range(height):
                 for column in range(width):
@@ -81,7 +84,7 @@ def eliminate(
                     scaled[uintp(i * width + column)] = share * pivots[uintp(column)]
         done = 0
         while done < height - 1:
-            target, left = owner[rows[row_start[panel] + done]], height - done
+            target, left = owner[uintp(rows[uintp(row_start[panel] + done)])], height - done
             own, target_stride = _locate(
                 panels, target, row_start[panel] + done, row_start[panel + 1], offsets
             )
@@ -92,14 +95,14 @@ def eliminate(
                     product[: own * left].reshape(own, left),
                 )
             for j in range(own):
-                into = value_start[target] + offsets[j] * target_stride
+                into = value_start[uintp(target)] + offsets[j] * target_stride
                 if dense:
                     for i in range(j + 1, left):
                         values[uintp(into + offsets[uintp(i)])] += product[uintp(j * left + i)]
                     continue
                 for column in range(width):
                     there = base + column * stride + width + done
-                    conductance = values[there + j] * pivots[column]
+                    conductance = values[uintp(there + j)] * pivots[column]
                     for i in range(j + 1, left):
                         values[uintp(into + offsets[uintp(i)])] += conductance * values[uintp(there + i)]
             done += own
@@ -128,7 +131,7 @@ def invert(panels: Panels, owner: Indices, values: Floats, tallest: int) -> None
         dense = width > 1 and width * height > _BLAS_ENTRIES
         done = 0
         while done < height - 1:
-            target, left = owner[rows[row_start[panel] + done]], height - done
+            target, left = owner[uintp(rows[uintp(row_start[panel] + done)])], height - done
             own, target_stride = _locate(
                 panels, target, row_start[panel] + done, row_start[panel + 1], offsets
             )

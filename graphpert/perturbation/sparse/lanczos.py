@@ -9,6 +9,7 @@ from graphpert.graph.core import Floats, Indices
 from graphpert.perturbation.sparse.blocks import (
     centre,
     combine,
+    empty_block,
     extend_quickly,
     orthonormalise,
     quads_for,
@@ -85,14 +86,15 @@ def lanczos(transform: Transform, known: Floats, wanted: int, random: np.random.
     """Look for the `wanted` lowest pairs orthogonal to the columns of `known`, the first being constant."""
     n, steps = len(known), transform.steps
     locked = quads_for(known.shape[1] - 1)
-    basis = np.empty((locked + steps + 1, n, LANES))
+    basis = empty_block(locked + steps + 1, n)
     if locked:
         basis[:locked, slice(None) if transform.place is None else transform.place] = to_block(known[:, 1:])
     randomise(basis[locked], random)
     centre(basis[locked], basis[locked])
     orthonormalise(basis[: locked + 1], locked, random)
 
-    tridiagonal, check = np.zeros((LANES * (steps + 1),) * 2), quads_for(wanted + 1) + 4
+    # Hardly any search ends before it has two vectors for each pair.
+    tridiagonal, check = np.zeros((LANES * (steps + 1),) * 2), wanted // 2 + 5
     for step in range(1, steps + 1):
         at, size = locked + step, LANES * step
         transform.apply(basis[at - 1], basis[at])
@@ -114,7 +116,7 @@ def lanczos(transform: Transform, known: Floats, wanted: int, random: np.random.
         if (worst := errors[:needed].max()) < transform.tolerance or step == steps:
             break
         # A step gains about two digits at most, and in a small graph it costs less than this check.
-        check = step + max(1, int(np.log10(worst / transform.tolerance) / 2.2))
+        check = step + 1 + int(np.log10(worst / transform.tolerance) / 2.2)
 
     count = min(
         int(np.argmax(np.append(errors, np.inf) >= transform.tolerance)), max(needed, wanted + 2 * LANES)

@@ -7,6 +7,7 @@ import numpy as np
 from graphpert.graph.core import Floats
 from graphpert.perturbation.sparse.blocks import (
     combine,
+    empty_block,
     gram,
     orthonormalise,
     quads_for,
@@ -46,10 +47,10 @@ def lobpcg(
     """
     n, locked, width = len(known), quads_for(known.shape[1]), lobpcg_columns(wanted) // 3
     quads = width // LANES
-    basis = np.empty((locked + 3 * quads, n, LANES))
+    basis = empty_block(locked + 3 * quads, n)
     basis[:locked] = to_block(known)
     deflated = basis[: locked if known.shape[1] > 1 else 0]
-    space, products = basis[locked:], np.empty((quads, n, LANES))
+    space, products = basis[locked:], empty_block(quads, n)
     # A residual stalls at the rounding error of the product, which matters where eigenvalues are tiny.
     floor, least = 1e-13 * np.linalg.norm(operator.degree) / n**0.5, np.full((3, width), np.inf)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numba import uintp
 
 from graphpert.graph.core import Indices, for_kernel
 from graphpert.jit import kernel
@@ -131,15 +132,15 @@ def _trace_rows(start: Offsets, earlier: Indices, own: Indices, cursor: Offsets,
     for row in range(len(own)):
         parent[own[row]], reached[own[row]] = -1, row
         for position in range(start[row], start[row + 1]):
-            group = earlier[position]
+            group = np.uint32(earlier[uintp(position)])
             while reached[group] != row:
                 reached[group] = row
                 if len(rows):
-                    rows[cursor[group]] = row
+                    rows[uintp(cursor[group])] = row
                 cursor[group] += 1
                 if parent[group] < 0:
                     parent[group] = own[row]
-                group = parent[group]
+                group = np.uint32(parent[group])
     return parent
 
 
@@ -192,11 +193,11 @@ def _arrange(parent: Indices, width: Offsets, height: Offsets) -> tuple[Offsets,
 @kernel(inline=True)
 def find_row(rows: Indices, low: int, high: int, row: int) -> int:
     """The position of `row` in rows[low:high], which holds it."""
-    if rows[low] == row:
+    if rows[uintp(low)] == row:
         return low
     while high - low > 1:
         middle = (low + high) >> 1
-        if rows[middle] <= row:
+        if rows[uintp(middle)] <= row:
             low = middle
         else:
             high = middle

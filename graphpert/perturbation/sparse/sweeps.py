@@ -10,7 +10,7 @@ from numba import uintp
 
 from graphpert.graph.core import Floats, Indices, for_kernel
 from graphpert.jit import kernel
-from graphpert.perturbation.sparse.blocks import combine, gram
+from graphpert.perturbation.sparse.blocks import combine, empty_block, gram
 from graphpert.perturbation.sparse.conjugate import Operator
 from graphpert.perturbation.sparse.ordering import Offsets
 from graphpert.perturbation.sparse.quads import LANES, load, spread, store
@@ -27,7 +27,8 @@ class Sweeps:
             *self._edges[1:],
         )
         self._lift = 0.5 / np.mean(1 / self._degree)  # puts the constants amid the other eigenvalues
-        self._work = np.zeros((3, graph.n_nodes, LANES))
+        self._work = empty_block(3, graph.n_nodes)
+        self._work.fill(0)
 
     def solve(
         self,
