@@ -11,6 +11,7 @@ from graphpert.jit import kernel
 from graphpert.perturbation.sparse.ordering import Offsets, elimination_groups
 
 PANEL_WIDTH = 48
+_SHORT = 8  # columns of up to this many rows never share a panel
 
 
 class Panels(NamedTuple):
@@ -146,19 +147,27 @@ def _trace_rows(start: Offsets, earlier: Indices, own: Indices, cursor: Offsets,
 
 @kernel
 def _arrange(parent: Indices, width: Offsets, height: Offsets) -> tuple[Offsets, Indices]:
-    """Each group's first place when every subtree is contiguous; and the first columns of the panels.
+    """Each group's first place; and the first columns of the panels.
 
-    A group's tallest child comes just before it, and shares its panel if that stores few extra zeros.
+    Subtrees of short columns come first, in the order given, where like follows like and branches are easy
+    to predict. In the rest every subtree is contiguous: a group's tallest child comes just before it, and
+    shares its panel if that stores few extra zeros.
     """
     count = len(parent)
     below, start = np.zeros(count, np.int64), np.zeros(count, np.int64)
     free, tallest = np.zeros(count, np.int64), np.zeros(count, np.int64)  # children are numbered from 1
     run, zeros = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    n = early = 0
     for group in range(count):
-        below[group] += width[group]
         run[group] = width[group]
+        n += width[group]
+        if height[group] <= _SHORT and not below[group]:
+            start[group] = early
+            early += width[group]
+            continue
+        below[group] += width[group]
         child, above = tallest[group] - 1, parent[group]
-        if child >= 0 and height[child] > 8:
+        if child >= 0 and height[child] > _SHORT:
             extra = zeros[child] + run[child] * (width[group] + height[group] - height[child])
             if 8 * extra <= min(run[child] + width[group], PANEL_WIDTH) * height[child]:
                 run[group], zeros[group], run[child] = run[group] + run[child], extra, 0
@@ -166,11 +175,12 @@ def _arrange(parent: Indices, width: Offsets, height: Offsets) -> tuple[Offsets,
             below[above] += below[group]
             if not tallest[above] or height[group] >= height[tallest[above] - 1]:
                 tallest[above] = group + 1
-    n = below[count - 1]
     opens = np.zeros(n + 1, np.int32)
     for group in range(count - 1, -1, -1):
         above = parent[group]
-        if above < 0:
+        if not below[group]:
+            end = start[group] + width[group]
+        elif above < 0:
             end = n
         elif tallest[above] == group + 1:
             end = start[above]
