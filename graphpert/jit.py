@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import is_jitted
 
 log = logging.getLogger(__name__)
@@ -37,16 +37,23 @@ def kernel(function: Any = None, *, inline: bool = False, reorder: bool = False)
 
 
 class _KernelCache(FunctionCache):
-    """numba's cache, but also invalidated by edits to the kernels that a module imports."""
+    """numba's cache, with files of their own for each signature, processor and version of the sources.
+
+    numba misses edits to imported kernels. It also numbers a function's files without a lock, so two workers
+    that compile at once, for other types or on other processors, could each load the other's code.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._module = function.__module__
 
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return super()._index_key(sig, codegen), _sources_digest(self._module)
+    def _choose_files(self, sig: Any, codegen: Any) -> None:
+        variant = repr((self._index_key(sig, codegen), _sources_digest(self._module)))
+        name = f"{self._impl.filename_base}-{hashlib.sha256(variant.encode()).hexdigest()[:16]}"
+        self._cache_file = IndexDataCacheFile(self.cache_path, name, self._impl.locator.get_source_stamp())
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        self._choose_files(sig, target_context.codegen())
         try:
             loaded = super().load_overload(sig, target_context)
         except (ImportError, AttributeError):  # an earlier release's index names a type that is gone
@@ -57,6 +64,7 @@ class _KernelCache(FunctionCache):
         return loaded
 
     def save_overload(self, sig: Any, data: Any) -> None:
+        self._choose_files(sig, data.codegen)
         with contextlib.suppress(OSError):  # a full disk costs the cache, not the result
             super().save_overload(sig, data)
 
