@@ -109,7 +109,8 @@ def _measure_here(module: str, number: str, peer: str, clock_name: str) -> None:
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = _status_bytes("VmRSS")
     times: list[float] = []
-    while not times or (len(times) < 2 and times[0] < 4) or (sum(times[1:]) < 0.7 and times[-1] < 4):
+    patience = 4 if peer else 25  # our first call may include compiling, on a fresh checkout
+    while not times or (len(times) < 2 and times[0] < patience) or (sum(times[1:]) < 0.7 and times[-1] < 4):
         answer = None
         start = clock()
         answer = timed.call()
