@@ -3,9 +3,17 @@ import json
 import networkx as nx
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import graphpert as gp
 from graphpert.perturbation import losses, scores
+
+
+@pytest.fixture(autouse=True)
+def one_blas_thread():
+    """As in a task. More threads add in another order, and the rows here are compared to the last bit."""
+    with threadpool_limits(1):
+        yield
 
 
 def write(network, path):
