@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from graphpert.errors import RunError
-from graphpert.locations import file_system, is_url, redact
+from graphpert.locations import file_system, is_url, redact, resolve
 
 WORK = ".work"
 _OWNER = f"{WORK}/owner"
@@ -23,6 +23,11 @@ class Folder:
     token: str | None = None
     """Set while a run owns the folder. A write with a token that is no longer the owner's fails, so tasks
     that outlive a killed run cannot add rows to the next one."""
+
+    @classmethod
+    def named(cls, written: str) -> "Folder":
+        """The folder that a user means by this path or URL."""
+        return cls(resolve(written.removeprefix("file://")).rstrip("/") or "/")
 
     def __str__(self) -> str:
         if is_url(self.location):

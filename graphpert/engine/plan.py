@@ -17,7 +17,7 @@ from graphpert.engine.registry import find_study
 from graphpert.engine.steps import Node, missing
 from graphpert.engine.study import Cell, Study, Workload
 from graphpert.errors import InputError
-from graphpert.locations import redact, resolve
+from graphpert.locations import redact
 
 CELL_OVERHEAD_SECONDS = 0.001
 
@@ -72,11 +72,11 @@ class Plan:
         if out == "":  # as from a shell variable that is not set
             raise InputError("--out is empty; name a folder, or . for the current one")
         if out is not None:
-            location = os.fspath(out).removeprefix("file://").replace("{date}", str(datetime.date.today()))
-            return Folder(resolve(location).rstrip("/") or "/")
+            location = os.fspath(out).replace("{date}", str(datetime.date.today()))
+            return Folder.named(location)
         files = sorted(file.sha256 for file in self.inputs.values())
         digest = short_hash(self.source.job.seed, files, list(self.by_id) if by_cells else [], digits=8)
-        return Folder(resolve(f"runs/{self.source.name}-{digest}"))
+        return Folder.named(f"runs/{self.source.name}-{digest}")
 
     def manifest(self) -> Manifest:
         job = self.source.job

@@ -22,7 +22,7 @@ from graphpert.engine.study import Answer, Cell, Prepared
 from graphpert.engine.tasks import Context
 from graphpert.engine.versions import sampler
 from graphpert.errors import InputError, suggest
-from graphpert.locations import redact, resolve
+from graphpert.locations import redact
 
 if TYPE_CHECKING:
     from graphpert.report.plots import Plot
@@ -37,7 +37,7 @@ def open_run(folder: str | os.PathLike[str]) -> "Run":
     Raises:
         InputError: if the folder holds no run.
     """
-    found = Folder(resolve(os.fspath(folder).removeprefix("file://")).rstrip("/"))
+    found = Folder.named(os.fspath(folder))
     return Run(found, read_manifest(found))
 
 

@@ -152,6 +152,12 @@ def is_random(source: GraphSource) -> bool:
     return not isinstance(source, GraphFile | Grid)
 
 
+def check_column(source: GraphSource, key: str, value: float | str) -> None:
+    """For a parameter that is a number or the name of an edge column, which only a file can have."""
+    if isinstance(value, str) and not isinstance(source, GraphFile):
+        raise ValueError(f"{key}: a model has no column {value!r}; give a number")
+
+
 def graph_of(source: GraphSource, seed: int = 0, replicate: int = 0) -> Graph:
     """The file's graph, or the model's draw, which depends on its parameters, the seed and the replicate."""
     if isinstance(source, GraphFile):

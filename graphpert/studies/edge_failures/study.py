@@ -28,7 +28,7 @@ from graphpert.perturbation.lanes import LANES
 from graphpert.studies.edge_failures.answer import answer
 from graphpert.studies.edge_failures.summary import summarise
 from graphpert.studies.edge_failures.tables import EIGENVALUES, REPLICATES, SUMMARY
-from graphpert.studies.graphs import GraphSource, graph_of, is_random, size_of
+from graphpert.studies.graphs import GraphSource, check_column, graph_of, is_random, size_of
 from graphpert.studies.inputs import GraphFile
 
 if TYPE_CHECKING:
@@ -56,8 +56,7 @@ class FailureParams(Params):
 
     @model_validator(mode="after")
     def _check_probability(self) -> "FailureParams":
-        if self.column is not None and not isinstance(self.graph, GraphFile):
-            raise ValueError(f"probability: a model has no column {self.column!r}; give a number")
+        check_column(self.graph, "probability", self.probability)
         if self.number is not None and not 0 <= self.number <= 1:
             raise ValueError(f"probability: should be between 0 and 1; got {self.number:g}")
         return self

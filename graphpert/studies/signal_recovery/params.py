@@ -7,7 +7,7 @@ from graphpert.graph.read import PROBABILITY
 from graphpert.perturbation.signals.bands import Uncertain, read_uncertain
 from graphpert.perturbation.signals.estimators import BANDWIDTH, DRAWS
 from graphpert.perturbation.signals.trials import Setting
-from graphpert.studies.graphs import GraphSource, graph_of
+from graphpert.studies.graphs import GraphSource, check_column, graph_of
 from graphpert.studies.inputs import GraphFile, NodeFile
 
 
@@ -39,8 +39,7 @@ class SignalParams(Params):
 
     @model_validator(mode="after")
     def _check_probability(self) -> "SignalParams":
-        if isinstance(self.probability, str) and not isinstance(self.graph, GraphFile):
-            raise ValueError(f"probability: a model has no column {self.probability!r}; give a number")
+        check_column(self.graph, "probability", self.probability)
         return self
 
     @property
